@@ -1,0 +1,70 @@
+"""The `fastta` command. Nothing here imports torch until a subcommand runs."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from fastta import __version__
+from fastta.cli.console import Status, say
+
+# Each is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
+SUBCOMMANDS = {
+    "classify": "label images, and adapt to them along the way",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output is UTF-8 on every platform, and keeps the bytes of odd file names.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"fastta: warning: {message}")
+            # Pillow warns about metadata and sizes of images that it goes on to read well.
+            warnings.filterwarnings("ignore", module=r"PIL\.")
+            status = import_module(f"fastta.cli.{args.subcommand}").run(args)
+            sys.stdout.flush()
+            return status
+    except KeyboardInterrupt:
+        say("fastta: interrupted")
+        return Status.INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output at exit, which would fail in the same way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Status.CLOSED_PIPE
+    except (ValueError, TypeError, OSError, MemoryError) as error:
+        if os.environ.get("FASTTA_TRACEBACK"):
+            raise
+        say(f"fastta: error: {describe(error)}")
+        return Status.FAILED
+
+
+def build_parser() -> argparse.ArgumentParser:
+    # Abbreviated flags would stop working whenever a new flag shares their beginning.
+    parser = argparse.ArgumentParser(
+        prog="fastta", description="Test-time adaptation for CLIP.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"fastta {__version__}")
+    subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
+    for name, summary in SUBCOMMANDS.items():
+        subparser = subparsers.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            allow_abbrev=False,
+        )
+        import_module(f"fastta.cli.{name}").add_arguments(subparser)
+    return parser
+
+
+def describe(error: BaseException) -> str:
+    """An error's message, without the number and quotes that an OSError adds."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__

@@ -1,0 +1,1 @@
+"""Users' files: image folders, class lists and feature files."""

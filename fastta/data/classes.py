@@ -1,0 +1,164 @@
+"""Class lists and prompt templates, as people type them."""
+
+import csv
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fastta.data.images import class_folders
+
+Descriptions = str | Sequence[str]
+ClassSource = str | os.PathLike[str] | Iterable[str] | Mapping[str, Descriptions]
+TemplateSource = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """Names as they were typed, each with the descriptions that stand in for the templates."""
+
+    names: tuple[str, ...]
+    descriptions: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "ClassList":
+        """Names from a data set, taken as they are: ImageNet's hold duplicates."""
+        listed = tuple(names)
+        return cls(listed, ((),) * len(listed))
+
+    def prompts(self, templates: Sequence[str]) -> list[list[str]]:
+        """For each class, the texts whose features are averaged."""
+        return [
+            [text.replace("{}", spoken(name)) for text in descriptions or templates]
+            for name, descriptions in zip(self.names, self.descriptions, strict=True)
+        ]
+
+    def indices_in(self, other: "ClassList") -> list[int | None]:
+        """Where each of these classes stands in `other`, or None."""
+        places: dict[str, list[int]] = {}
+        for index, name in enumerate(other.names):
+            places.setdefault(class_key(name), []).append(index)
+        found = (places.get(class_key(name)) for name in self.names)
+        return [indices.pop(0) if indices else None for indices in found]
+
+
+def spoken(name: str) -> str:
+    """A class name as it goes into a prompt."""
+    return " ".join(name.replace("_", " ").split())
+
+
+def class_key(name: str) -> str:
+    """The same for two names that CLIP's tokenizer can't tell apart."""
+    return unicodedata.normalize("NFC", spoken(name)).lower()
+
+
+def read_classes(source: ClassSource | ClassList) -> ClassList:
+    """Classes from a list, a mapping to descriptions, a comma list, JSON, a file or a folder."""
+    if isinstance(source, ClassList):
+        return source
+    if isinstance(source, Mapping):
+        return _checked(source.items())
+    if not isinstance(source, str | os.PathLike):
+        return _checked((name, ()) for name in source)
+    if os.path.isdir(source):
+        return _checked((folder.name, ()) for folder in class_folders(source))
+    if isinstance(source, os.PathLike) or os.path.exists(source):
+        text = read_text(source)
+        try:
+            return _parse(text)
+        except ValueError as error:
+            raise ValueError(f"{source}: {error}") from None
+    if not re.search(r"[,\n]", source):
+        raise ValueError(f"{source!r} is neither a file nor a list of classes such as cat,dog")
+    return _parse(source)
+
+
+def read_templates(source: TemplateSource) -> tuple[str, ...]:
+    """Prompt templates, each given as itself or in a text file with one a line."""
+    templates: list[str] = []
+    for item in [source] if isinstance(source, str | os.PathLike) else source:
+        if isinstance(item, os.PathLike) or ("{}" not in item and os.path.exists(item)):
+            templates += filter(None, map(str.strip, read_text(item).splitlines()))
+        else:
+            templates.append(item)
+    if not templates:
+        raise ValueError("the list of templates is empty")
+    for template in templates:
+        if "{}" not in template:
+            raise ValueError(
+                f"the template {template!r} has no {{}} for the class name, and is not a file"
+            )
+    return tuple(templates)
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def _parse(text: str) -> ClassList:
+    text = text.strip()
+    if text.startswith(("[", "{")):
+        return _parse_json(text)
+    lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
+    if len(lines) == 1:
+        return _checked((name, ()) for name in _cells(lines[0]))
+    # With a name a line, a comma is part of the name, unless a spreadsheet has quoted the cell.
+    names = (", ".join(_cells(line)) if line[0] == '"' else line.rstrip(",;") for line in lines)
+    return _checked((name, ()) for name in names)
+
+
+def _cells(line: str) -> list[str]:
+    try:
+        return [cell for cell in next(csv.reader([line], skipinitialspace=True)) if cell.strip()]
+    except csv.Error as error:
+        raise ValueError(f"the class list can't be read: {error}") from None
+
+
+def _parse_json(text: str) -> ClassList:
+    try:
+        # As pairs, because a dict would drop a repeated class without a word.
+        parsed = json.loads(text, object_pairs_hook=tuple)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"the class list is not valid JSON: {error}") from None
+    return _checked(parsed if isinstance(parsed, tuple) else ((name, ()) for name in parsed))
+
+
+def _checked(entries: Iterable[tuple[Any, Any]]) -> ClassList:
+    names: dict[str, str] = {}
+    descriptions = []
+    for typed, described in entries:
+        name = _checked_name(typed)
+        key = class_key(name)
+        if key in names:
+            also = "" if names[key] == name else f" (also as {names[key]!r})"
+            raise ValueError(f"the class {name!r} is listed twice{also}")
+        names[key] = name
+        descriptions.append(_checked_descriptions(name, described))
+    if len(names) < 2:
+        raise ValueError(f"at least 2 classes are needed, and the list has {len(names)}")
+    return ClassList(tuple(names.values()), tuple(descriptions))
+
+
+def _checked_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise ValueError(f"a class name must be text, not {name!r}")
+    tidy = unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+    if not spoken(tidy):
+        raise ValueError(f"the class name {name!r} is blank")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in tidy):
+        raise ValueError(f"the class name {name!r} is not plain UTF-8 text")
+    return tidy
+
+
+def _checked_descriptions(name: str, described: Any) -> tuple[str, ...]:
+    texts = [described] if isinstance(described, str) else described or ()
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise ValueError(f"the descriptions of {name!r} must be a text or a list of texts")
+    return tuple(text.strip() for text in texts if text.strip())
