@@ -1,0 +1,125 @@
+"""Feature files: ours, in safetensors, and NumPy archives made elsewhere."""
+
+import math
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastta.storage import Record, StrPath, read_record, write_record
+
+FEATURE_SUFFIXES = (".safetensors", ".npz")
+NO_CLASS = -1
+_KIND = "features"
+
+
+@dataclass(frozen=True)
+class Features:
+    """The features of N images and, where they are known, their labels and C classes."""
+
+    image: Tensor  # (N, d)
+    label: Tensor | None = None  # (N,), class indices or NO_CLASS
+    text: Tensor | None = None  # (C, d)
+    classes: list[str] | None = None
+    logit_scale: float = 100.0
+    pooled: Tensor | None = None  # (N, d), the mean of each image's most confident views
+    paths: list[str] | None = None
+    origin: dict[str, Any] = field(default_factory=dict)  # model, templates, views, data set
+
+    def __post_init__(self) -> None:
+        count, width = _shape_of("image", self.image)
+        if self.pooled is not None and _shape_of("pooled", self.pooled) != (count, width):
+            raise ValueError(f"`pooled` must have the shape of `image`, ({count}, {width})")
+        if self.paths is not None and len(self.paths) != count:
+            raise ValueError(f"there are {len(self.paths)} paths for {count} images")
+        if not (math.isfinite(self.logit_scale) and self.logit_scale > 0):
+            raise ValueError(f"`logit_scale` must be positive, not {self.logit_scale}")
+        if self.label is not None and self.label.shape != (count,):
+            raise ValueError(
+                f"`label` must hold one class index for each of {count} images, "
+                f"but has shape {tuple(self.label.shape)}"
+            )
+        if self.text is not None:
+            self._check_classes(self.text, width)
+
+    def _check_classes(self, text: Tensor, width: int) -> None:
+        classes, text_width = _shape_of("text", text)
+        if text_width != width:
+            raise ValueError(
+                f"`text` must have a row a class, {width} wide like `image`, "
+                f"but has shape {tuple(text.shape)}"
+            )
+        if self.classes is not None and len(self.classes) != classes:
+            raise ValueError(f"there are {len(self.classes)} names for {classes} rows of `text`")
+        if self.label is not None:
+            outside = self.label[(self.label < NO_CLASS) | (self.label >= classes)]
+            if len(outside):
+                raise ValueError(
+                    f"labels run from 0 to {classes - 1}, with {NO_CLASS} for an image of no "
+                    f"class, but one is {outside[0].item()}"
+                )
+
+
+def write_features(path: StrPath, features: Features) -> None:
+    """Write a feature file, atomically."""
+    values = vars(features)
+    tensors = {name: value for name, value in values.items() if isinstance(value, Tensor)}
+    settings = {name: values[name] for name in ("classes", "logit_scale", "paths", "origin")}
+    write_record(path, Record(_KIND, settings, tensors))
+
+
+def read_features(path: StrPath) -> Features:
+    """Read a file from `fastta embed`, or an .npz with `image`, `label`, `text` and `classes`."""
+    if Path(path).suffix.lower() != ".npz":
+        record = read_record(path)
+        if record.kind != _KIND:
+            raise ValueError(f"{path} holds a saved {record.kind}, not features")
+        return Features(**record.tensors, **record.settings)
+    try:
+        return _read_archive(path)
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"cannot read features from {path}: {error}") from None
+
+
+def _read_archive(path: StrPath) -> Features:
+    with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        if "image" not in archive:
+            raise ValueError(f"it has no array named `image`, only {', '.join(archive) or 'none'}")
+        values: dict[str, Any] = {
+            name: _floats(archive[name]) for name in ("image", "text", "pooled") if name in archive
+        }
+        for name in ("classes", "paths"):
+            if name in archive:
+                values[name] = [_text(item) for item in archive[name].ravel().tolist()]
+        if "label" in archive:
+            values["label"] = _indices(archive["label"])
+        if "logit_scale" in archive:
+            values["logit_scale"] = float(archive["logit_scale"].item())
+    return Features(**values)
+
+
+def _floats(array: np.ndarray) -> Tensor:
+    # float64 stays as it is: its range may not fit float32 until the rows are scaled.
+    return torch.from_numpy(array.astype(np.float64 if array.itemsize > 4 else np.float32))
+
+
+def _indices(array: np.ndarray) -> Tensor:
+    if array.dtype.kind not in "iuf" or not np.array_equal(array, array.round()):
+        raise ValueError("`label` must hold class indices, as whole numbers")
+    column = array.ndim == 2 and array.shape[1] == 1
+    return torch.from_numpy((array[:, 0] if column else array).astype(np.int64))
+
+
+def _text(item: object) -> str:
+    return item.decode() if isinstance(item, bytes) else str(item)
+
+
+def _shape_of(name: str, matrix: Tensor) -> tuple[int, int]:
+    if matrix.ndim != 2 or not matrix.numel():
+        raise ValueError(f"`{name}` must be a matrix with rows, not of shape {tuple(matrix.shape)}")
+    return matrix.shape[0], matrix.shape[1]

@@ -1,0 +1,1 @@
+"""Labelled data in, measures and reports out."""
