@@ -1,0 +1,125 @@
+"""RoseCache."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastta.caches import blocks
+from fastta.caches.base import Cache
+from fastta.caches.state import Field, Layout, check_completion, slot_fields, slots_in
+from fastta.checks import check_floats, unit_text
+from fastta.reference.features import Classes, Twins, product
+from fastta.reference.graph import Graph
+from fastta.reference.rose import Rose, RoseOptions
+from fastta.reference.scoring import text_links
+from fastta.reference.slots import POLICIES
+
+_GRAPH = ("sums", "spread", "gram", "mixing")
+
+
+class RoseCache(Cache[RoseOptions, Rose]):
+    """ROSE-TTA: a few confident, noise-stable features for each class vote on each new one.
+
+    `text_features` is (C, d), and the cache lives on its device. `noise` (n, d) stands in for the
+    standard normal noise that `seed` would draw. `backend` is "auto", "native" or "torch".
+
+    Options, with their defaults (docs/methods.md): capacity=5, alpha=1.5, beta=5, n_noise=10,
+    sigma=0.01, eta=0.01, completion="text", graph_scale=40, update_first=False, eviction="dual",
+    refinement="pseudo", seed=0, logit_scale=100, min_similarity=None, duplicate_similarity=None,
+    max_age=None.
+    """
+
+    _KIND = "rose"
+    _KERNEL = "RoseStep"
+    _Options = RoseOptions
+
+    def __init__(
+        self,
+        text_features: Tensor,
+        *,
+        noise: Tensor | None = None,
+        backend: str = "auto",
+        **options: Any,
+    ) -> None:
+        if noise is not None:
+            noise = check_floats("noise", noise)
+            options.setdefault("n_noise", len(torch.atleast_2d(noise)))
+        self._configure(backend, options)
+        state = self._new_state(unit_text(text_features))
+
+        shape = state["noise"].shape
+        if noise is None:
+            generator = torch.Generator().manual_seed(self._options.seed)
+            noise = torch.randn(shape, generator=generator, dtype=torch.float32, device="cpu")
+        if noise.shape != shape:
+            raise ValueError(f"noise must have shape {tuple(shape)}, not {tuple(noise.shape)}")
+        if not bool((noise.abs() <= 1e4).all()):
+            raise ValueError("noise must be finite, and no larger than 10,000")
+        state["noise"].copy_(noise.float())
+        self._install(state)
+
+    @classmethod
+    def paper(cls, text_features: Tensor, **options: Any) -> "RoseCache":
+        """The closest reading of the paper: alpha=3, completion="graph", update_first=True."""
+        preset = {"alpha": 3.0, "completion": "graph", "update_first": True}
+        return cls(text_features, **(preset | options))
+
+    def _own_layout(self, classes: int, dim: int) -> Layout:
+        options = self._options
+        check_completion(options.completion, classes)
+        layout = {
+            **slot_fields("slots", classes, options.capacity, dim),
+            "noise": Field((options.n_noise, dim), class_axis=None, learned=False),
+            "noise_dots": Field((options.n_noise, classes, options.capacity), class_axis=1),
+        }
+        if options.completion == "graph":
+            square = (classes, classes)
+            layout["graph.sums"] = Field((classes, dim), torch.float64)
+            layout["graph.spread"] = Field((classes, dim), torch.float64)
+            layout["graph.gram"] = Field(square, torch.float64, class_axis=None)
+            layout["graph.mixing"] = Field(square, empty=1 / classes, class_axis=None)
+        if options.eviction == "lru":
+            layout["last_used"] = Field((classes, options.capacity), torch.int64)
+        return layout
+
+    def _derive(self, state: Mapping[str, Tensor], twins: Twins) -> dict[str, Tensor]:
+        derived = {"text_noise": twins.tie(product(state["noise"], state["text"]))}
+        if self._options.completion == "text":
+            derived["links"] = text_links(state["text"], twins, self._options.graph_scale)
+        return derived
+
+    def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rose:
+        has_graph = self._options.completion == "graph"
+        return Rose(
+            self._options,
+            classes,
+            slots_in(tensors, "slots", self._options),
+            tensors["noise"],
+            tensors["noise_dots"],
+            tensors.get("links"),
+            Graph(*(tensors[f"graph.{name}"] for name in _GRAPH)) if has_graph else None,
+            tensors.get("last_used"),
+        )
+
+    def _obstacle(self) -> str | None:
+        if self._options.policy not in POLICIES:
+            return f"eviction={self._options.eviction!r} runs on the PyTorch back end alone"
+        if self._options.refinement != "pseudo":
+            return f"refinement={self._options.refinement!r} runs on the PyTorch back end alone"
+        return None
+
+    def _kernel_options(self) -> dict[str, Any]:
+        return super()._kernel_options() | {"policy": self._options.policy}
+
+    def _settle(self) -> None:
+        method = self._method
+        if method.graph is not None:
+            method.graph.reconcile(method.classes.text, method.slots)
+
+    def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
+        if self._method.graph is not None:
+            return False
+        blocks.step_rose(self._method, self._arguments(), features, out, update)
+        return True

@@ -1,0 +1,62 @@
+"""RtaCache."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from fastta.caches.base import Cache
+from fastta.caches.state import Layout, check_completion, slot_fields, slots_in
+from fastta.reference.features import Classes, Twins
+from fastta.reference.rta import Rta, RtaOptions
+from fastta.reference.scoring import text_links
+
+
+class RtaCache(Cache[RtaOptions, Rta]):
+    """RTA's cache: entries vote by how certain they were, beside the evidential prediction.
+
+    `text_features` is (C, d), and the cache lives on its device. `backend` is "auto", "native"
+    or "torch".
+
+    Options, with their defaults (docs/methods.md): capacity=3, alpha=5, beta=5, mix=0.7,
+    evidence="odds", strength=10, completion="text", graph_scale=40, anchor=True, logit_scale=100,
+    min_similarity=None, duplicate_similarity=None, max_age=None.
+    """
+
+    _KIND = "rta"
+    _KERNEL = "RtaStep"
+    _Options = RtaOptions
+
+    @classmethod
+    def paper(cls, text_features: Tensor, **options: Any) -> "RtaCache":
+        """The closest reading of the paper, which is far below zero-shot on real features."""
+        preset = {"alpha": 2.0, "evidence": "cosine", "completion": "none", "anchor": False}
+        return cls(text_features, **(preset | options))
+
+    def step(
+        self,
+        features: Tensor,
+        *,
+        cosines: Tensor | None = None,
+        update: bool = True,
+        out: Tensor | None = None,
+    ) -> Tensor:
+        """Log-probabilities: (d,) → (C,), or (B, d) → (B, C) as B steps in order.
+
+        `cosines`, shaped like the result, are the features' cosines to tuned prompts, and stand
+        in for those to the text features. Otherwise as for every cache.
+        """
+        return self._step(features, cosines, update, out)
+
+    def _own_layout(self, classes: int, dim: int) -> Layout:
+        check_completion(self._options.completion, classes)
+        return slot_fields("slots", classes, self._options.capacity, dim)
+
+    def _derive(self, state: Mapping[str, Tensor], twins: Twins) -> dict[str, Tensor]:
+        if self._options.completion == "none":
+            return {}
+        return {"links": text_links(state["text"], twins, self._options.graph_scale)}
+
+    def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rta:
+        slots = slots_in(tensors, "slots", self._options)
+        return Rta(self._options, classes, slots, tensors.get("links"))

@@ -1,0 +1,24 @@
+"""`fastta.load`."""
+
+from typing import Any
+
+import torch
+
+from fastta.caches import restore
+from fastta.storage import StrPath, read_record
+
+
+def load(path: StrPath, *, device: torch.device | str | None = None, backend: str = "auto") -> Any:
+    """The cache or Classifier that `save` wrote to `path`.
+
+    Without `device`, a cache comes back on the CPU and a Classifier on its default device.
+    """
+    record = read_record(path)
+    try:
+        if record.kind == "classifier":
+            from fastta.classifier import Classifier
+
+            return Classifier._restore(record, device, backend)
+        return restore(record, device, backend)
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
