@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 WORDS = {"true": True, "false": False, "null": None}
@@ -30,7 +31,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         dest="templates",
         metavar="TEXT",
-        help="a prompt with {} for the class name, or a file of them; repeat for an ensemble",
+        help="a prompt with {} for the class name, a file of them, imagenet-7 or imagenet-80; "
+        "repeat it for an ensemble (default: 'a photo of a {}.')",
     )
     group.add_argument(
         "--batch-size", type=at_least(1), metavar="N", help="images to encode at once"
@@ -38,6 +40,23 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--workers", type=at_least(1), metavar="N", help="threads that decode images"
     )
+
+
+def add_store_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds args.store and args.no_store, for `store_folder`."""
+    group = parser.add_argument_group("stored features").add_mutually_exclusive_group()
+    group.add_argument(
+        "--store",
+        metavar="DIR",
+        help="where features are kept for next time (default: $FASTTA_STORE, or your cache folder)",
+    )
+    group.add_argument("--no-store", action="store_true", help="neither keep nor reuse features")
+
+
+def store_folder(args: argparse.Namespace) -> Path | None:
+    from fastta.data.store import default_folder
+
+    return None if args.no_store else Path(args.store or default_folder())
 
 
 def add_set_argument(parser: "argparse._ActionsContainer", help: str) -> None:

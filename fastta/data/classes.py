@@ -72,7 +72,7 @@ def read_classes(source: ClassSource | ClassList) -> ClassList:
             return _parse(text)
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from None
-    if not re.search(r"[,\n]", source):
+    if not re.search(r"[,\r\n]", source):
         raise ValueError(f"{source!r} is neither a file nor a list of classes such as cat,dog")
     return _parse(source)
 
@@ -103,7 +103,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def _parse(text: str) -> ClassList:
-    text = text.strip()
+    text = text.replace("\ufeff", "").strip()  # joined files hold byte order marks within
     if text.startswith(("[", "{")):
         return _parse_json(text)
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
@@ -149,7 +149,7 @@ def _checked(entries: Iterable[tuple[Any, Any]]) -> ClassList:
 def _checked_name(name: Any) -> str:
     if not isinstance(name, str):
         raise ValueError(f"a class name must be text, not {name!r}")
-    tidy = unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+    tidy = unicodedata.normalize("NFC", " ".join(name.split()))
     if not spoken(tidy):
         raise ValueError(f"the class name {name!r} is blank")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in tidy):
@@ -158,7 +158,7 @@ def _checked_name(name: Any) -> str:
 
 
 def _checked_descriptions(name: str, described: Any) -> tuple[str, ...]:
-    texts = [described] if isinstance(described, str) else described or ()
+    texts = [described] if isinstance(described, str) else described
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise ValueError(f"the descriptions of {name!r} must be a text or a list of texts")
     return tuple(text.strip() for text in texts if text.strip())
