@@ -7,7 +7,7 @@ one thread pool. On CUDA the next batch is encoded on a side stream while the ca
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Generator, Iterable, Sized
 from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -26,7 +26,7 @@ from fastta.storage import StrPath
 
 # A JPEG is decoded at no less than this many times the model's input size: enough for the smallest
 # crop, and for a result that can't be told from resizing the whole photo.
-DECODE_MARGIN = 3
+DECODE_MARGIN = 4
 VIEWS_A_BATCH = {"cuda": 256}
 VIEWS_A_BATCH_ELSEWHERE = 32
 MAX_BATCH_SIZE = 65_536
@@ -102,7 +102,7 @@ class Pipeline:
         images: Iterable[ImageSource],
         positions: Iterable[int] | None = None,
         store: FeatureStore | None = None,
-    ) -> Iterator[Batch]:
+    ) -> Generator[Batch, None, None]:
         """Batches in order. `positions` seed the views, and count from 0 unless given.
 
         Images with a length are cut into batches at fixed places, so results are reproducible.

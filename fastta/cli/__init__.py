@@ -3,9 +3,12 @@
 import argparse
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from fastta import __version__
@@ -24,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Redirected output is UTF-8 on every platform, and keeps the bytes of odd file names.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        with warnings.catch_warnings():
+        with _termination_as_interrupt(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"fastta: warning: {message}")
             # Pillow warns about metadata and sizes of images that it goes on to read well.
             warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -61,6 +64,19 @@ def build_parser() -> argparse.ArgumentParser:
         )
         import_module(f"fastta.cli.{name}").add_arguments(subparser)
     return parser
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """A service manager's SIGTERM then ends a run as Ctrl-C does, with its work saved."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def describe(error: BaseException) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 WORDS = {"true": True, "false": False, "null": None}
+FREE_TEXT = ("prompt", "context")  # options in whose value a comma parts nothing
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--model",
         default="ViT-B-16",
-        help="an open_clip model, hf-hub:NAME or local-dir:FOLDER (default: %(default)s)",
+        help="an open_clip model, hf-hub:NAME or local-dir:FOLDER (default: ViT-B-16)",
     )
     group.add_argument(
         "--pretrained", help="an open_clip tag or a checkpoint file (default: openai)"
@@ -76,6 +77,8 @@ def parse_setting(text: str) -> tuple[str, list[Any]]:
     name, _, values = (part.strip() for part in text.partition("="))
     if not name or not values:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, such as alpha=2, not {text!r}")
+    if name in FREE_TEXT:
+        return name, [values]
     return name.replace("-", "_"), [parse_value(value.strip()) for value in values.split(",")]
 
 

@@ -1,0 +1,96 @@
+"""Which images `classify` reads, and the check that its output destroys none of its inputs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from fastta.data.images import EXTENSIONS, find_images
+
+STANDARD_INPUT = "-"
+
+
+def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
+    """A list of images, or an iterator if their paths come from a feed that may never end."""
+    named = [path for path in args.paths if path != STANDARD_INPUT]
+    lists = [STANDARD_INPUT] * (len(named) < len(args.paths)) + [args.list] * bool(args.list)
+    if not named and not lists:
+        raise ValueError("name images or folders, or give --list FILE, or - for standard input")
+
+    def listed() -> Iterator[str]:
+        yield from named
+        for name in lists:
+            yield from _listed_paths(name)
+
+    images = _outside(args.sort_into, listed())
+    if any(name == STANDARD_INPUT or Path(name).is_fifo() for name in lists):
+        return images
+    found = list(images)
+    if not found:
+        raise ValueError(f"there are no images in {', '.join(named + lists)}")
+    if not any(map(os.path.lexists, found)):
+        others = f", nor do the other {len(found) - 1:,} paths" if len(found) > 1 else ""
+        raise ValueError(f"{found[0]} does not exist{others}")
+    return found
+
+
+def _listed_paths(name: str) -> Iterator[str]:
+    """The path on each line, as soon as the line is complete."""
+    # Not sys.stdin itself: Python aborts at exit while another thread is reading that.
+    source = sys.stdin.fileno() if name == STANDARD_INPUT else name
+    with open(
+        source, encoding="utf-8-sig", errors="surrogateescape", closefd=source == name
+    ) as file:
+        for line in file:
+            if "\0" in line:
+                where = "standard input" if name == STANDARD_INPUT else name
+                raise ValueError(f"{where} is not UTF-8 text with a path on each line")
+            exact = line.removesuffix("\n")
+            # Windows' "Copy as path" adds quotes.
+            path = exact if os.path.lexists(exact) else exact.strip().strip('"\ufeff')
+            if path:
+                yield os.path.expanduser(path)
+
+
+def _outside(sorted_folder: str | None, paths: Iterable[str]) -> Iterator[Path]:
+    """The images under `paths`, without an earlier run's sorted copies that lie among them."""
+    for path in paths:
+        copies = None
+        if sorted_folder and os.path.isdir(path):
+            folder, target = Path(path).resolve(), Path(sorted_folder).resolve()
+            if folder in target.parents:
+                copies = Path(path) / target.relative_to(folder)
+        yield from (image for image in find_images([path]) if copies not in image.parents)
+
+
+def check_destinations(args: argparse.Namespace, images: Iterable[Path]) -> None:
+    """Refuse, before any work, an output or a state file that can't or must not be written."""
+    for flag, name in (("--output", args.output), ("--state", args.state)):
+        if name is None:
+            continue
+        if os.path.isdir(name) or not name:
+            raise ValueError(f"{flag} needs a file, and {name!r} is a folder")
+        if not Path(name).parent.is_dir():
+            raise ValueError(f"{flag} {name}: the folder {Path(name).parent} does not exist")
+        if Path(name).suffix.lower() in EXTENSIONS:
+            raise ValueError(f"{flag} {name} is named like an image: choose another name")
+    if args.output is None:
+        return
+    if args.state and Path(args.state).resolve() == Path(args.output).resolve():
+        raise ValueError("--output and --state name the same file")
+    if os.path.isfile(args.output):
+        output = os.stat(args.output)
+        for source in (*_other_inputs(args), *images):
+            if os.path.exists(source) and os.path.samestat(os.stat(source), output):
+                raise ValueError(f"--output {args.output} would overwrite an input of this run")
+
+
+def _other_inputs(args: argparse.Namespace) -> Iterator[str | Path | int]:
+    named = [args.list, args.classes, args.state, args.pretrained, *(args.templates or ())]
+    settings = [value for _, values in args.settings for value in values]
+    yield from (name for name in named + settings + args.paths if isinstance(name, str))
+    if STANDARD_INPUT in (*args.paths, args.list):
+        yield sys.stdin.fileno()
+    if args.model:
+        yield from Path(args.model.removeprefix("local-dir:")).expanduser().glob("open_clip_*")
