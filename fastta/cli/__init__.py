@@ -17,12 +17,15 @@ from fastta.cli.console import Status, say
 # Each is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
 SUBCOMMANDS = {
     "classify": "label images, and adapt to them along the way",
+    "eval": "measure methods on labelled images or features",
+    "embed": "write the features of images to a file",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     args = build_parser().parse_args(argv)
+    args.argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output is UTF-8 on every platform, and keeps the bytes of odd file names.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

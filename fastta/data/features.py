@@ -3,6 +3,7 @@
 import math
 import zipfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ from fastta.storage import Record, StrPath, read_record, write_record
 FEATURE_SUFFIXES = (".safetensors", ".npz")
 NO_CLASS = -1
 _KIND = "features"
+
+
+class NotFeatures(ValueError):
+    """A sound file that holds something else."""
 
 
 @dataclass(frozen=True)
@@ -78,37 +83,42 @@ def read_features(path: StrPath) -> Features:
     if Path(path).suffix.lower() != ".npz":
         record = read_record(path)
         if record.kind != _KIND:
-            raise ValueError(f"{path} holds a saved {record.kind}, not features")
+            raise NotFeatures(f"{path} holds a saved {record.kind}, not features")
         return Features(**record.tensors, **record.settings)
     try:
-        return _read_archive(path)
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return features_from(archive)
+    except NotFeatures as error:
+        raise NotFeatures(f"{path}: {error}") from None
     except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"cannot read features from {path}: {error}") from None
 
 
-def _read_archive(path: StrPath) -> Features:
-    with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        if "image" not in archive:
-            raise ValueError(f"it has no array named `image`, only {', '.join(archive) or 'none'}")
-        values: dict[str, Any] = {
-            name: _floats(archive[name]) for name in ("image", "text", "pooled") if name in archive
-        }
-        for name in ("classes", "paths"):
-            if name in archive:
-                values[name] = [_text(item) for item in archive[name].ravel().tolist()]
-        if "label" in archive:
-            values["label"] = _indices(archive["label"])
-        if "logit_scale" in archive:
-            values["logit_scale"] = float(archive["logit_scale"].item())
+def features_from(arrays: Mapping[str, Any]) -> Features:
+    """Features from arrays or tensors, under the names that an .npz gives them."""
+    if "image" not in arrays:
+        raise NotFeatures(f"there is no array named `image`, only {', '.join(arrays) or 'none'}")
+    values: dict[str, Any] = {k: _floats(arrays[k]) for k in ("image", "text") if k in arrays}
+    if "label" in arrays:
+        values["label"] = _indices(arrays["label"])
+    if "classes" in arrays:
+        values["classes"] = [_text(name) for name in np.ravel(arrays["classes"]).tolist()]
+    if "logit_scale" in arrays:
+        values["logit_scale"] = _floats(arrays["logit_scale"]).item()
     return Features(**values)
 
 
-def _floats(array: np.ndarray) -> Tensor:
+def _floats(values: Any) -> Tensor:
+    if isinstance(values, Tensor):
+        values = values.detach().cpu()
+        return values.to(torch.promote_types(values.dtype, torch.float32))
     # float64 stays as it is: its range may not fit float32 until the rows are scaled.
+    array = np.asarray(values)
     return torch.from_numpy(array.astype(np.float64 if array.itemsize > 4 else np.float32))
 
 
-def _indices(array: np.ndarray) -> Tensor:
+def _indices(values: Any) -> Tensor:
+    array = np.asarray(values.cpu() if isinstance(values, Tensor) else values)
     if array.dtype.kind not in "iuf" or not np.array_equal(array, array.round()):
         raise ValueError("`label` must hold class indices, as whole numbers")
     column = array.ndim == 2 and array.shape[1] == 1

@@ -19,6 +19,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from fastta import __version__
 from fastta.storage import Record, StrPath, read_record, write_record
 
 Row = dict[str, Tensor]
@@ -55,7 +56,7 @@ class FeatureStore:
     """
 
     def __init__(self, folder: StrPath, recipe: Mapping[str, Any]) -> None:
-        self._recipe = dict(recipe)
+        self._recipe = {**recipe, "fastta": __version__}  # a release may decode or crop otherwise
         name = hashlib.sha256(json.dumps(self._recipe, sort_keys=True).encode()).hexdigest()[:24]
         self._folder = Path(folder) / "features" / name
         self._lock = threading.RLock()
@@ -87,11 +88,16 @@ class FeatureStore:
 
     def put(self, key: str, row: Mapping[str, Tensor]) -> None:
         """Keep `row`. All rows of a store have the same names and shapes."""
+        self.put_all({key: row})
+
+    def put_all(self, rows: Mapping[str, Mapping[str, Tensor]]) -> None:
+        """Keep a batch in one chunk, so that an interruption leaves all of it or none."""
         with self._lock:
             if not self._writable:
                 return
-            self._pending[key] = {name: t.detach().to("cpu", copy=True) for name, t in row.items()}
-            self._pending_bytes += sum(tensor.nbytes for tensor in row.values())
+            for key, row in rows.items():
+                self._pending[key] = {k: t.detach().to("cpu", copy=True) for k, t in row.items()}
+                self._pending_bytes += sum(tensor.nbytes for tensor in row.values())
             overdue = time.monotonic() - self._flushed_at > CHUNK_SECONDS
             if overdue or self._pending_bytes >= CHUNK_BYTES:
                 self.flush()

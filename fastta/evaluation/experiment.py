@@ -1,0 +1,176 @@
+"""`fastta.evaluate`: every method on every stream of every data set."""
+
+import functools
+import os
+import platform
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timezone
+from importlib.metadata import version
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from fastta import __version__
+from fastta.clip.devices import choose_device
+from fastta.data.classes import ClassSource, TemplateSource
+from fastta.evaluation.contenders import Contender, Methods, choose_contenders, describe_options
+from fastta.evaluation.extraction import open_workshop
+from fastta.evaluation.feeds import FileFeed, ImageFeed
+from fastta.evaluation.layouts import ImageSet
+from fastta.evaluation.outcomes import Outcome, Trial
+from fastta.evaluation.published import published_figure
+from fastta.evaluation.results import Results
+from fastta.evaluation.runner import run_stream
+from fastta.evaluation.sources import Data, Source, find_sources, mixed_with
+from fastta.evaluation.streams import parse_stream, stream_order
+from fastta.methods import Method
+from fastta.options import check_integer
+from fastta.storage import StrPath
+
+Feed = FileFeed | ImageFeed
+Field = list[tuple[Contender, Method]]
+
+MOST_SEEDS = 10_000
+
+
+def evaluate(
+    data: Data,
+    methods: Methods = "zero-shot,tda,rose,gaussian",
+    *,
+    seeds: int = 3,
+    streams: str | Iterable[str] | None = None,
+    options: Mapping[str, Any] | None = None,
+    mix_in: Data | None = None,
+    root: StrPath | None = None,
+    severity: int = 5,
+    classes: ClassSource | None = None,
+    templates: TemplateSource | None = None,
+    model: str = "ViT-B-16",
+    pretrained: str | None = None,
+    device: str | torch.device | None = None,
+    precision: str = "auto",
+    batch_size: int | None = None,
+    workers: int | None = None,
+    store: StrPath | bool = True,
+) -> Results:
+    """Measure `methods` on labelled data, as `fastta eval` does (docs/evaluation.md).
+
+    Args:
+        data: a folder with a folder a class, a feature file, a mapping with `image`, `label` and
+            `text` arrays, the name of a data set or suite under `root`, or a list of these.
+        methods: names, "module:Class", or callables that make a cache from the text features.
+            A mapping gives the callables names.
+        seeds: how many orders of each stream to run.
+        streams: "shuffled" (the default), "given", "sorted", "subset:0.2", "long-tailed:100",
+            "first:300" or "mixed".
+        options: for the methods that have them. A list of values is swept.
+        mix_in: data whose images join the stream "mixed" as images of no class.
+        severity: of the corrupted data sets, from 1 to 5.
+        classes: another class list for images, matched with their own names.
+        store: where features are kept for next time; True for the default folder, False for none.
+
+    The other arguments are those of `fastta.Classifier`, and apply to images.
+    """
+    check_integer("seeds", seeds, 1, MOST_SEEDS)
+    kinds = _stream_kinds(streams, mix_in is not None)
+    contenders = choose_contenders(methods, options or {})
+    device = choose_device(device)
+    sources = find_sources(data, root, severity, classes)
+    strangers = [] if mix_in is None else find_sources(mix_in, root, severity, None)
+    sources = [mixed_with(source, strangers) for source in sources]
+
+    workshop = functools.cache(
+        lambda: open_workshop(model, pretrained, device, precision, store, batch_size, workers)
+    )
+    # Every mistake that can be seen now is reported now, ahead of the slow work.
+    fields = [_field(source, contenders) for source in sources]
+    for source in sources:
+        source.check_labels(mixed="mixed" in kinds)
+        if not isinstance(source.content, ImageSet) and (classes or templates) is not None:
+            raise ValueError(
+                f"{source.place} has its classes' features already: for other classes or "
+                "templates evaluate the images, whose features are reused"
+            )
+
+    outcomes = []
+    for source, field in zip(sources, fields, strict=True):
+        feed: Feed
+        if isinstance(source.content, ImageSet):
+            feed = ImageFeed(source.content, source.name, workshop(), source.templates(templates))
+        else:
+            feed = FileFeed(source.content, source.place, device)
+        outcomes.append(_outcome(source, feed, field, kinds, seeds))
+
+    places = [stranger.place for stranger in strangers]
+    arguments = {"seeds": seeds, "streams": kinds, "severity": severity, "mix_in": places}
+    return Results(outcomes, {**_environment(device), **arguments})
+
+
+def _stream_kinds(streams: str | Iterable[str] | None, mixing: bool) -> list[str]:
+    if streams is None:
+        return ["shuffled", "mixed"] if mixing else ["shuffled"]
+    listed = streams.split(",") if isinstance(streams, str) else streams
+    kinds = list(dict.fromkeys(kind.strip() for kind in listed))
+    for kind in kinds or [""]:
+        parse_stream(kind)
+    if mixing and "mixed" not in kinds:
+        raise ValueError('images that are mixed in appear only in the stream "mixed": add it')
+    return kinds
+
+
+def _field(source: Source, contenders: Sequence[Contender]) -> Field:
+    """The contenders as they run on `source`."""
+    if not isinstance(source.content, ImageSet):
+        contenders = list({c.label: c for c in (c.without_tuning() for c in contenders)}.values())
+    values = source.settings.values if source.settings else {}
+    field = [(contender, contender.configure(values, source.views)) for contender in contenders]
+    for message in {method.warning for _, method in field if method.warning}:
+        warnings.warn(message, stacklevel=3)
+    return field
+
+
+def _outcome(source: Source, feed: Feed, field: Field, kinds: list[str], seeds: int) -> Outcome:
+    feed.prepare(method for _, method in field)
+    labels = feed.labels[feed.rows]
+    if not (labels >= 0).any():
+        raise ValueError(f"none of the labelled images in {source.place} could be read")
+    description = {
+        "place": source.place,
+        "benchmark": source.benchmark,
+        "images": len(labels),
+        "classes": len(feed.classes),
+        **feed.describe(),
+    }
+    comparable = source.official and description.get("pretrained") == "openai"
+    trials = []
+    jobs = [(kind, contender, method) for kind in kinds for contender, method in field]
+    for kind, contender, method in tqdm(jobs, source.name, unit="run", disable=None, leave=False):
+        traces = []
+        for seed in range(1 if kind == "given" else seeds):
+            order = feed.rows[stream_order(kind, labels, seed)]
+            inputs = feed.inputs(method, order)
+            cache = contender.make_cache(method, inputs.text, inputs.logit_scale, len(order))
+            traces.append(run_stream(cache, inputs, order, feed.labels[order]))
+            options = describe_options(method, cache)
+            del cache  # or it would count in the next run's memory
+        published = None
+        if comparable and source.benchmark and kind == "shuffled":
+            published = published_figure(description["model"], source.benchmark, contender.label)
+        names = {"stream": kind, "method": contender.label, "options": options}
+        trials.append(Trial.of(traces, len(feed.classes), published=published, **names))
+    return Outcome(source.name, description, feed.classes, feed.images, trials)
+
+
+def _environment(device: torch.device) -> dict[str, Any]:
+    packages = ("torch", "open_clip_torch", "numpy", "pillow")
+    versions = {"fastta": __version__, "python": platform.python_version()}
+    processor = f"{platform.machine()}, {torch.get_num_threads()} of {os.cpu_count()} CPU threads"
+    accelerator = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return {
+        "date": datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC"),
+        "versions": versions | {package: version(package) for package in packages},
+        "platform": platform.platform(),
+        "hardware": processor if device.type == "cpu" else f"{accelerator}, {processor}",
+    }

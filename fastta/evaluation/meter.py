@@ -1,0 +1,50 @@
+"""The time and memory that a piece of work takes."""
+
+import threading
+import time
+
+import psutil
+import torch
+
+SAMPLE_SECONDS = 0.01
+
+
+def clock(device: torch.device) -> float:
+    """The time in seconds, once the work queued on `device` is done."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    return time.perf_counter()
+
+
+class PeakMemory:
+    """The most bytes that the process holds inside a `with` block.
+
+    On CUDA these are torch's allocations on the device; elsewhere, samples of resident memory.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self.bytes = 0
+        self._device = device
+        self._process = psutil.Process()
+        self._done = threading.Event()
+        self._sampler = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> "PeakMemory":
+        if self._device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats(self._device)
+        else:
+            self._sampler.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._device.type == "cuda":
+            self.bytes = torch.cuda.max_memory_allocated(self._device)
+        else:
+            self._done.set()
+            self._sampler.join()
+
+    def _watch(self) -> None:
+        finished = False
+        while not finished:
+            finished = self._done.wait(SAMPLE_SECONDS)
+            self.bytes = max(self.bytes, self._process.memory_info().rss)
