@@ -48,7 +48,7 @@ def checked_context(context: Tensor, width: int, origin: str) -> Tensor:
 def _load(path: str) -> Any:
     with open(os.path.expanduser(path), "rb") as file:
         try:
-            names = torch.serialization.get_unsafe_globals_in_checkpoint(file)  # type: ignore[arg-type]
+            names = torch.serialization.get_unsafe_globals_in_checkpoint(file)
             stand_ins: list[Any] = [
                 (_empty_dict if name == "collections.defaultdict" else _Inert, name)
                 for name in names

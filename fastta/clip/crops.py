@@ -15,7 +15,7 @@ _ATTEMPTS = 10
 def draw_boxes(rng: np.random.Generator, count: int, height: int, width: int) -> Tensor:
     """(count, 5) rows of top, left, height, width and flip, distributed as torchvision's are."""
     area = height * width * rng.uniform(*_AREA, (count, _ATTEMPTS))
-    aspect = np.exp(rng.uniform(*np.log(_ASPECT), (count, _ATTEMPTS)))
+    aspect = np.exp(rng.uniform(np.log(_ASPECT[0]), np.log(_ASPECT[1]), (count, _ATTEMPTS)))
     attempts = np.sqrt(np.stack([area / aspect, area * aspect], -1)).round().astype(np.int64)
     whole = np.array([height, width])
     fits = ((attempts > 0) & (attempts <= whole)).all(-1)
@@ -57,7 +57,7 @@ def crop_together(source: Tensor, boxes: Tensor, size: tuple[int, int]) -> Tenso
 
     lines = down.flatten(0, 1) @ source.transpose(1, 2).flatten(1).to(dtype)
     crops = lines.view(len(boxes), -1, width) @ across.mT
-    crops = crops.round_().view(len(boxes), size[0], 3, size[1]).transpose(2, 3)
+    crops = crops.round_().clamp_(max=255).view(len(boxes), size[0], 3, size[1]).transpose(2, 3)
     return crops.to(torch.uint8, memory_format=torch.contiguous_format)
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from fastta.clip import models
 from fastta.clip.devices import choose_device, own_modes, replayed, send, send_stacked
 from fastta.clip.pixels import PlainView
+from fastta.clip.shortcuts import fuse_quick_gelu, skip_unread_tokens
 from fastta.clip.text import text_tower
 from fastta.data.classes import ClassList
 from fastta.options import check_choice
@@ -49,7 +50,8 @@ class Encoder:
         self.logit_scale = float(network.logit_scale.exp())
         self.size = models.image_size(network)
 
-        models.fuse_quick_gelu(network)
+        fuse_quick_gelu(network)
+        skip_unread_tokens(network.visual)
         if precision != "fp32":
             convert_weights_to_lp(network, _DTYPES[precision])
         network.to(device)

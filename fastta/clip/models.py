@@ -1,4 +1,4 @@
-"""Finding an open_clip model by the names that people type, and readying it for inference."""
+"""Finding an open_clip model by the names that people type, and telling models apart."""
 
 import json
 import logging
@@ -9,14 +9,12 @@ from difflib import get_close_matches
 from typing import Any
 
 import torch
-from torch import nn
 
 from fastta.storage import checksum
 
 DEFAULT_WEIGHTS = "openai"
 RANDOM_WEIGHTS = "random"
 _LOCAL, _HUB = "local-dir:", "hf-hub:"
-_QUICK_GELU_SLOPE = 1.702
 
 
 def imagenet_classes() -> list[str]:
@@ -143,19 +141,3 @@ def image_size(network: Any) -> tuple[int, int]:
     """The height and width of the model's input."""
     size = network.visual.preprocess_cfg["size"]
     return (size, size) if isinstance(size, int) else (size[0], size[1])
-
-
-def fuse_quick_gelu(network: nn.Module) -> None:
-    """Turn QuickGELU's three passes over the widest activations into one.
-
-    x sigmoid(a x) = silu(a x) / a, and the linear layers on either side take in the two factors.
-    """
-    from open_clip.layers import QuickGELU
-
-    for module in list(network.modules()):
-        match list(module.named_children()):
-            case [("c_fc", nn.Linear() as first), ("gelu", QuickGELU()), ("c_proj", second)]:
-                first.weight *= _QUICK_GELU_SLOPE
-                first.bias *= _QUICK_GELU_SLOPE
-                module.gelu = nn.SiLU()
-                second.weight /= _QUICK_GELU_SLOPE

@@ -1,5 +1,6 @@
 """One image's tuning step, as functions of tensors alone, so that a CUDA graph can replay them."""
 
+import math
 import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -71,9 +72,14 @@ class Progress(NamedTuple):
         steps = self.steps + 1
         mean = self.gradient_mean.lerp(gradient, 1 - _MEAN_DECAY)
         square = self.gradient_square.lerp(gradient.square(), 1 - _SQUARE_DECAY)
-        size = (square / (1 - _SQUARE_DECAY**steps)).sqrt()
-        context = _descend(self.context, mean / (1 - _MEAN_DECAY**steps), size, lr)
+        size = _corrected(square, _SQUARE_DECAY, steps).sqrt()
+        context = _descend(self.context, _corrected(mean, _MEAN_DECAY, steps), size, lr)
         return Progress(context, mean, square, steps)
+
+
+def _corrected(moment: Tensor, decay: float, steps: Tensor) -> Tensor:
+    """moment / (1 − decay^steps), which would cancel in fp32 as written."""
+    return moment / -torch.expm1(steps * math.log(decay))
 
 
 def _descend(context: Tensor, mean: Tensor, size: Tensor, lr: float) -> Tensor:
