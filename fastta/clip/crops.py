@@ -24,7 +24,7 @@ def draw_boxes(rng: np.random.Generator, count: int, height: int, width: int) ->
 
     # Where no attempt fits: the largest central box of an allowed shape.
     central = np.minimum(whole, [round(width / _ASPECT[0]), round(height * _ASPECT[1])])
-    failed = ~fits.any(1)
+    failed = ~fits.any(-1)
     sides[failed], corners[failed] = central, (whole - central) // 2
     return torch.from_numpy(np.column_stack([corners, sides, rng.integers(0, 2, count)]))
 
