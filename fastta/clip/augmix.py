@@ -21,6 +21,7 @@ OPERATIONS = (
 _FIRST_WARP = OPERATIONS.index("rotate")
 _CHAINS = 3
 _LONGEST_CHAIN = 3
+_CPU_IMAGES_AT_ONCE = 4  # few enough to stay in the cache
 
 
 def augmix(crops: Tensor, rng: np.random.Generator) -> Tensor:
@@ -48,25 +49,30 @@ def alter(images: Tensor, operations: np.ndarray, levels: np.ndarray) -> None:
 
     A level lies between -1 and 1. Its sign is the direction, where an operation has one.
     """
-    height, width = images.shape[1:3]
+    at_once = _CPU_IMAGES_AT_ONCE if images.is_cpu else len(images)
     # The five warps differ only in their matrices, so they go together.
     groups = np.minimum(operations, _FIRST_WARP)
     for group in np.unique(groups[groups >= 0]):
         members = np.flatnonzero(groups == group)
-        index = send(torch.from_numpy(members), images.device)
-        chosen = images.index_select(0, index)
-        match OPERATIONS[group]:
-            case "autocontrast":
-                altered = _autocontrast(chosen)
-            case "equalize":
-                altered = _equalize(chosen)
-            case "posterize":
-                altered = chosen & 0xF0
-            case "solarize":
-                altered = _solarize(chosen, 256 - np.floor(25.6 * np.abs(levels[members])))
-            case _:
-                altered = _warp(chosen, _warps(operations[members], levels[members], height, width))
-        images.index_copy_(0, index, altered)
+        for some in np.split(members, range(at_once, len(members), at_once)):
+            index = send(torch.from_numpy(some), images.device)
+            altered = _altered(images.index_select(0, index), operations[some], levels[some])
+            images.index_copy_(0, index, altered)
+
+
+def _altered(images: Tensor, operations: np.ndarray, levels: np.ndarray) -> Tensor:
+    """For operations that are all the same, or all warps."""
+    match OPERATIONS[operations[0]]:
+        case "autocontrast":
+            return _autocontrast(images)
+        case "equalize":
+            return _equalize(images)
+        case "posterize":
+            return images & 0xF0
+        case "solarize":
+            return _solarize(images, 256 - np.floor(25.6 * np.abs(levels)))
+        case _:
+            return _warp(images, _warps(operations, levels, *images.shape[1:3]))
 
 
 def _autocontrast(images: Tensor) -> Tensor:

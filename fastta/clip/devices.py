@@ -68,11 +68,13 @@ class _Replayer:
     """
 
     _MOST_GRAPHS = 8
+    _capturing = threading.Lock()  # torch allows a process one capture at a time
 
     def __init__(self, function: TensorFunction, device: torch.device) -> None:
         self._function = function
         self._device = device
-        self._stream = torch.cuda.Stream(device)
+        # Streams are handed out in rotation. The high-priority ones are rarely someone else's too.
+        self._stream = torch.cuda.Stream(device, priority=-1)
         self._pool = torch.cuda.graph_pool_handle()
         self._lock = threading.Lock()
         self._seen: set[tuple[torch.Size, ...]] = set()
@@ -95,7 +97,8 @@ class _Replayer:
             if shapes not in self._seen or len(self._captures) == self._MOST_GRAPHS:
                 self._seen.add(shapes)
                 return self._function(*inputs)
-            self._captures[shapes] = self._capture(inputs)
+            with self._capturing:
+                self._captures[shapes] = self._capture(inputs)
         capture = self._captures[shapes]
         for captured, given in zip(capture.inputs, inputs, strict=True):
             captured.copy_(given)

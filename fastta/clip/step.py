@@ -16,6 +16,7 @@ from fastta.ops.evidence import opinions, ree_loss
 from fastta.options import Options, choice, flag, number
 from fastta.reference.evidence import EVIDENCE_KINDS, FUSIONS, lowest_views
 from fastta.reference.features import Twins, product, unit
+from fastta.reference.slots import MAX_LOGIT_SCALE
 
 # AdamW's settings, which are torch's defaults.
 _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.999
@@ -53,6 +54,7 @@ class TuningOptions(Options):
     fusion: str = choice(*FUSIONS)
     evidence: str = choice(*EVIDENCE_KINDS)
     strength: float = number(10.0, 0.001, 1000)
+    logit_scale: float | None = number(None, 0.001, MAX_LOGIT_SCALE)  # None: the model's
 
 
 class Progress(NamedTuple):

@@ -27,7 +27,7 @@ class PromptTuner:
         self.options = options
         self._tower = encoder.text_tower
         self._device = encoder.device
-        self._logit_scale = encoder.logit_scale
+        self._logit_scale = options.logit_scale or encoder.logit_scale
         with own_modes(self._device):
             if options.context is None:
                 start = self._tower.embed(options.prompt)

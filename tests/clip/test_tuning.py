@@ -63,7 +63,8 @@ def plain_stream(model, stream, options):
             context = start.clone().requires_grad_()
             optimiser = torch.optim.AdamW([context], options.lr)
         before = views @ plain_text(model, NAMES, context).T
-        loss, kept = plain_loss(before.double(), options, model.encoder.logit_scale)
+        scale = options.logit_scale or model.encoder.logit_scale
+        loss, kept = plain_loss(before.double(), options, scale)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -95,7 +96,7 @@ def test_features_and_context_gradients_are_those_of_77_tokens(models, variant, 
         {},
         RTA_PAPER,
         TPT,
-        {"loss": "entropy", "keep": 0.5},
+        {"loss": "entropy", "keep": 0.5, "logit_scale": 10},
         {"evidence": "logit", "prompt": "itap of", "lr": 0.02},
         {"fusion": "dst", "strength": 0.5, "keep": 0.25},
         {"episodic": False},
