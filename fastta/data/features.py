@@ -84,7 +84,7 @@ def read_features(path: StrPath) -> Features:
         record = read_record(path)
         if record.kind != _KIND:
             raise NotFeatures(f"{path} holds a saved {record.kind}, not features")
-        return Features(**record.tensors, **record.settings)
+        return Features(**{**record.settings, **record.tensors})
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             return features_from(archive)

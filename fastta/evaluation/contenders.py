@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fastta.baselines import Dota, OnZeta
 from fastta.caches import RtaCache
+from fastta.caches.base import Cache
 from fastta.methods import METHOD_NAMES, Method, ViewOptions, choose_method, option_names
 
 Maker = Callable[..., Any]
@@ -85,10 +86,11 @@ class Contender:
 
 
 def describe_options(method: Method, cache: Any) -> dict[str, Any]:
-    """Every option of a method as it ran, defaults included."""
+    """Every option of a method as it ran, with the defaults of those that are ours."""
     options = {**asdict(method.views), **(vars(method.tuning) if method.tuning else {})}
-    options |= getattr(cache, "options", method.cache_options)
-    return {**options, "backend": cache.backend} if hasattr(cache, "backend") else options
+    if isinstance(cache, Cache):
+        return {**options, **cache.options, "backend": cache.backend}
+    return {**options, **method.cache_options}
 
 
 def choose_contenders(methods: Methods, sweep: Mapping[str, Any]) -> list[Contender]:

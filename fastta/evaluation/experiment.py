@@ -143,7 +143,7 @@ def _outcome(source: Source, feed: Feed, field: Field, kinds: list[str], seeds: 
         "classes": len(feed.classes),
         **feed.describe(),
     }
-    comparable = source.official and description.get("pretrained") == "openai"
+    comparable = source.official and description.get("pretrained") in (None, "openai")
     trials = []
     jobs = [(kind, contender, method) for kind in kinds for contender, method in field]
     for kind, contender, method in tqdm(jobs, source.name, unit="run", disable=None, leave=False):

@@ -15,7 +15,6 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fastta.clip import Encoder, PromptTuner, TuningOptions, load_encoder, pool_views
-from fastta.clip.models import DEFAULT_WEIGHTS
 from fastta.data.classes import ClassList
 from fastta.data.images import ImageSource
 from fastta.data.store import FeatureStore, Row, default_folder, image_key
@@ -50,7 +49,7 @@ def open_workshop(
     workers: int | None,
 ) -> Workshop:
     encoder = load_encoder(model, pretrained, device, precision)
-    named = {"model": str(model), "pretrained": str(pretrained or DEFAULT_WEIGHTS)}
+    named = {"model": str(model), "pretrained": pretrained and str(pretrained)}
     origin = {**named, "encoder": encoder.identity, "precision": encoder.precision}
     folder = default_folder() if store is True else Path(store) if store else None
     return Workshop(encoder, origin, folder, batch_size, workers)

@@ -85,7 +85,9 @@ def _mean_rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
             figures = [trial.published[0] if trial.published else None for trial in trials]
             figure = _mean(figures)
             yield {
-                "data": name, "stream": stream, "method": method,
+                "data": name,
+                "stream": stream,
+                "method": method,
                 **_over_orders([_over_data(runs) for runs in by_seed]),
                 "published_top1": figure,
                 "published_in": None if figure is None else "the mean of the published figures",

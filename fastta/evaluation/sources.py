@@ -187,7 +187,6 @@ def _at(path: Path, classes: ClassList | None) -> Iterator[Source]:
 
 def _feature_file(path: Path) -> Source:
     features = read_features(path)
-    origin = features.origin
-    benchmark = origin.get("benchmark")
-    official = origin.get("official", False)
-    return Source(benchmark if official else path.stem, str(path), features, benchmark, official)
+    benchmark, official = features.origin.get("benchmark"), bool(features.origin.get("official"))
+    name = benchmark if benchmark and official else path.stem
+    return Source(name, str(path), features, benchmark, official)

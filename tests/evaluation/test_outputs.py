@@ -1,0 +1,96 @@
+"""The tables, the files and the report."""
+
+import base64
+import csv
+import io
+import json
+import shlex
+from html.parser import HTMLParser
+
+import pytest
+from PIL import Image
+
+import fastta
+from fastta.cli import main
+from fastta.demo import CLASSES, MODEL
+from fastta.evaluation import report
+
+AWKWARD = '<script>"x" & $\\y$ [bold]{{7*7}} 猫'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+    def having(self, kind):
+        return [found for _, found in self.tags if kind in found.get("class", "").split()]
+
+
+def test_the_saved_command_repeats_the_run(archive, tmp_path, capsys):
+    files = [tmp_path / name for name in ("a b.json", "a.csv", "a.md")]
+    outputs = [word for file in files for word in ("--output", str(file))]
+    assert main(["eval", str(archive), "--methods", "zero-shot,tda", *outputs]) == 0
+    saved = json.loads(files[0].read_text())
+    tda = saved["rows"][1]
+    assert saved["settings"]["versions"]["fastta"] == fastta.__version__
+    assert (tda["options"]["alpha"], tda["orders"], len(saved["runs"])) == (2, 3, 6)
+
+    shown = f"{tda['top1']:.2f} ± {tda['top1_std']:.2f}"
+    assert shown in capsys.readouterr().out
+    assert f"| tda | {shown} | {tda['gain']:+.2f} |" in files[2].read_text(encoding="utf-8")
+    with files[1].open(encoding="utf-8", newline="") as file:
+        row = list(csv.DictReader(file))[1]
+    assert (float(row["top1"]), json.loads(row["options"])) == (tda["top1"], tda["options"])
+    assert json.loads(row["settings"])["command"] == saved["settings"]["command"]
+
+    assert main(shlex.split(saved["settings"]["command"])[1:]) == 0
+    assert json.loads(files[0].read_text())["rows"][1]["ece"] == tda["ece"]
+
+
+def test_names_stay_text_in_csv_and_in_the_terminal(arrays, tmp_path):
+    results = fastta.evaluate(arrays, {"=[bold]1+1": fastta.TdaCache}, seeds=1)
+    results.save(tmp_path / "out.csv")
+    assert ",'=[bold]1+1," in (tmp_path / "out.csv").read_text()
+    assert "=[bold]1+1" in str(results)
+
+
+def test_names_stay_text_in_the_report(arrays, tmp_path):
+    arrays["classes"] = [f"{AWKWARD}{number}" for number in range(6)]
+    fastta.evaluate(arrays, {AWKWARD: fastta.TdaCache}, seeds=1).save(tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    assert {AWKWARD, *arrays["classes"]} <= set(page.texts)
+    assert "script" not in {tag for tag, _ in page.tags}
+
+
+def test_the_report_needs_no_other_file_and_marks_wrong_entries(photos, tmp_path):
+    misfiled = next((photos / CLASSES[0]).iterdir())
+    misfiled = misfiled.rename(photos / CLASSES[1] / "it's &amp; {{x}}.png")
+    results = fastta.evaluate(photos, "zero-shot,rose", model=MODEL, seeds=1)
+    results.save(tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+
+    links = [found[key] for _, found in page.tags for key in ("src", "href") if key in found]
+    assert all(link.startswith(("data:", "#")) for link in links)
+    assert sum(link.startswith("data:image/svg") for link in links) == 3
+    thumbnails = [link.partition(",")[2] for link in links if link.startswith("data:image/jpeg")]
+    entries, wrong = page.having("entry"), page.having("wrong")
+    assert len(thumbnails) == len(entries) > 12
+    assert Image.open(io.BytesIO(base64.b64decode(thumbnails[0]))).size == (64, 64)
+    assert 100 * (1 - len(wrong) / len(entries)) == pytest.approx(results.rows[1]["purity"])
+    assert f"{misfiled} ({CLASSES[1]})" in [entry["title"] for entry in wrong]
+
+
+def test_a_large_cache_is_cut_to_its_worst_classes(arrays, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "MOST_ENTRIES", 10)
+    fastta.evaluate(arrays, "rose", seeds=1).save(tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    assert len(page.having("entry")) == 10
+    assert any("4 classes not shown" in text for text in page.texts)
