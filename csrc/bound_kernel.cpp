@@ -1,0 +1,87 @@
+#include "bound_kernel.h"
+
+#include "cpu/launch.h"
+#include "cuda/launch.h"
+#include "kernels/all.h"
+
+namespace py = pybind11;
+
+namespace fastta {
+namespace {
+
+template <class Kernel>
+class Bound final : public BoundKernel {
+ public:
+  Bound(py::dict arguments, const py::function& allocate)
+      : arguments_(std::move(arguments)), kernel_(read()), plan_(plan()) {
+    const int64_t bytes = plan_.workspace_bytes();
+    workspace = allocate(bytes);
+    memory_ = reader_.dense<char>(workspace.ptr(), "workspace", {bytes});
+  }
+
+  void run(int threads) override {
+    require(!kSteps, "this kernel is called through step()");
+    launch(kernel_, threads);
+  }
+
+  void step(py::handle features, py::handle cosines, py::handle out, bool update,
+            int threads) override {
+    require(kSteps, "this kernel is called through run()");
+    if constexpr (kSteps) {
+      Kernel call = kernel_;
+      call.features = reader_.rows(features.ptr(), "features", call.dim);
+      if (!cosines.is_none()) {
+        call.tuned = reader_.rows(cosines.ptr(), "cosines", call.classes);
+        require(call.tuned.count == call.features.count, "cosines must have a row a feature");
+      }
+      call.out = reader_.dense<float>(out.ptr(), "out", {call.features.count, call.classes});
+      call.update = update;
+      launch(call, threads);
+    }
+  }
+
+ private:
+  static constexpr bool kSteps = std::is_base_of_v<Stepping, Kernel>;
+
+  Kernel read() {
+    Arguments arguments(arguments_.ptr(), reader_);
+    return Kernel(arguments);
+  }
+
+  Plan plan() const {
+    const Device device = reader_.device();
+#ifdef FASTTA_CUDA
+    if (cuda::serves(device)) return cuda::plan(kernel_, device.index);
+#endif
+    require(!device.is_cuda, "fastta was built without CUDA");
+    return cpu::plan(kernel_);
+  }
+
+  void launch(const Kernel& kernel, int threads) const {
+    [[maybe_unused]] void* stream = reader_.current_stream();
+    const py::gil_scoped_release release;
+#ifdef FASTTA_CUDA
+    const Device device = reader_.device();
+    if (cuda::serves(device)) return cuda::launch(kernel, plan_, memory_, device.index, stream);
+#endif
+    cpu::launch(kernel, plan_, memory_, threads);
+  }
+
+  py::dict arguments_;  // keeps the kernel's pointers alive
+  TensorReader reader_;
+  Kernel kernel_;
+  Plan plan_;
+  char* memory_;
+};
+
+}  // namespace
+
+std::unique_ptr<BoundKernel> BoundKernel::bind(const std::string& name, py::dict arguments,
+                                               py::function allocate) {
+#define FASTTA_BIND(Kernel) \
+  if (name == #Kernel) return std::make_unique<Bound<Kernel>>(std::move(arguments), allocate);
+  FASTTA_KERNELS(FASTTA_BIND)
+  throw py::value_error("there is no kernel called " + name);
+}
+
+}  // namespace fastta

@@ -1,0 +1,139 @@
+// The teams of core/kernel.h on CUDA.
+#pragma once
+
+#include <cuda/platform.h>
+
+#include "core/kernel.h"
+
+namespace fastta::cuda {
+
+// The start of shared memory, where the warps of a block meet in a reduction.
+constexpr size_t kReductionBytes = platform::kMaxThreads / 32 * sizeof(double);
+
+struct alignas(16) Quad {
+  float x, y, z, w;
+};
+
+FASTTA_FN float shuffle(float value, int mask) { return platform::shuffle_xor(value, mask); }
+FASTTA_FN double shuffle(double value, int mask) { return platform::shuffle_xor(value, mask); }
+FASTTA_FN int shuffle(int value, int mask) { return platform::shuffle_xor(value, mask); }
+FASTTA_FN Pair shuffle(Pair pair, int mask) {
+  return {shuffle(pair.first, mask), shuffle(pair.second, mask)};
+}
+
+template <bool kWholeBlock>
+class Team {
+ public:
+  template <class F>
+  FASTTA_FN void each(int count, F f) const {
+    for (int i = rank(); i < count; i += size()) f(i);
+    sync();
+  }
+
+  template <class F>
+  FASTTA_FN void each_scalar(int count, F f) const {
+    each(count, f);
+  }
+
+  template <class F>
+  FASTTA_FN void each_warp(int count, F f) const {
+    static_assert(kWholeBlock);
+    for (int i = warp(); i < count; i += warps()) f(Team<false>{}, i);
+    sync();
+  }
+
+  template <class Term, class Store>
+  FASTTA_FN void each_sum(int count, int terms, Term term, Store store) const {
+    each(count, [&](int i) {
+      decltype(term(0, 0)) total = 0;
+#pragma unroll 5
+      for (int k = 0; k < terms; ++k) total += term(i, k);
+      store(i, total);
+    });
+  }
+
+  template <class F>
+  FASTTA_FN void once(F f) const {
+    sync();
+    if (rank() == 0) f();
+    sync();
+  }
+
+  template <class F>
+  FASTTA_FN auto sum(int count, F f) const {
+    return reduce(count, decltype(f(0)){0}, f, [](auto a, auto b) { return a + b; });
+  }
+
+  template <class F>
+  FASTTA_FN auto max(int count, F f) const {
+    return reduce(count, f(0), f, [](auto a, auto b) { return larger(a, b); });
+  }
+
+  template <class F>
+  FASTTA_FN auto min(int count, F f) const {
+    return reduce(count, f(0), f, [](auto a, auto b) { return smaller(a, b); });
+  }
+
+  template <class F>
+  FASTTA_FN Pair sum_pairs(int count, F f) const {
+    return reduce(count, Pair{0, 0}, f,
+                  [](Pair a, Pair b) { return Pair{a.first + b.first, a.second + b.second}; });
+  }
+
+  FASTTA_FN float dot(const float* a, const float* b, int count) const {
+    const auto addresses = reinterpret_cast<uintptr_t>(a) | reinterpret_cast<uintptr_t>(b);
+    if (count % 4 != 0 || addresses % alignof(Quad) != 0) {
+      return sum(count, [&](int i) { return a[i] * b[i]; });
+    }
+    return sum(count / 4, [&](int i) {
+      const Quad p = reinterpret_cast<const Quad*>(a)[i], q = reinterpret_cast<const Quad*>(b)[i];
+      return (p.x * q.x + p.y * q.y) + (p.z * q.z + p.w * q.w);
+    });
+  }
+
+  FASTTA_FN void add(int64_t* total, int64_t value) const { platform::atomic_add(total, value); }
+
+ private:
+  FASTTA_FN static int lane() { return platform::thread_index() % platform::lanes(); }
+  FASTTA_FN static int warp() { return platform::thread_index() / platform::lanes(); }
+  FASTTA_FN static int warps() { return platform::threads() / platform::lanes(); }
+  FASTTA_FN static int rank() { return kWholeBlock ? platform::thread_index() : lane(); }
+  FASTTA_FN static int size() { return kWholeBlock ? platform::threads() : platform::lanes(); }
+  FASTTA_FN static void sync() { kWholeBlock ? platform::sync_block() : platform::sync_warp(); }
+
+  template <class T, class F, class Combine>
+  FASTTA_FN static T reduce(int count, T result, F f, Combine combine) {
+#pragma unroll 4
+    for (int i = rank(); i < count; i += size()) result = combine(result, f(i));
+
+    // Both lanes of a pair combine in the same order, so even a NaN cannot make them disagree.
+    for (int mask = platform::lanes() / 2; mask > 0; mask /= 2) {
+      const T other = shuffle(result, mask);
+      const bool is_upper = lane() & mask;
+      result = combine(is_upper ? other : result, is_upper ? result : other);
+    }
+
+    if constexpr (kWholeBlock) {
+      T* by_warp = reinterpret_cast<T*>(platform::shared_memory());
+      if (lane() == 0) by_warp[warp()] = result;
+      sync();
+      result = by_warp[0];
+      for (int other = 1; other < warps(); ++other) result = combine(result, by_warp[other]);
+    }
+    sync();
+    return result;
+  }
+};
+
+struct Grid {
+  Team<true> block;
+
+  FASTTA_FN Range share(int items) const {
+    return part_of(items, platform::block_index(), platform::block_count());
+  }
+  FASTTA_FN bool leads() const { return platform::block_index() == 0; }
+  FASTTA_FN void sync() const { platform::sync_grid(); }
+  FASTTA_FN void add(int64_t* total, int64_t value) const { platform::atomic_add(total, value); }
+};
+
+}  // namespace fastta::cuda

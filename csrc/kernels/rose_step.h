@@ -1,0 +1,164 @@
+// RoseCache.step, fused. fastta/reference/rose.py is the same in PyTorch.
+//
+// Each block owns a run of classes: their text, slots and logits. The owner of the label admits,
+// so the default needs one grid barrier a step.
+#pragma once
+
+#include "stages/admit.h"
+#include "stages/combine.h"
+#include "stages/graph.h"
+#include "stages/score.h"
+
+namespace fastta {
+
+struct RoseStep : Stepping {
+  static constexpr bool kSyncsGrid = true;
+
+  explicit RoseStep(Arguments& arguments)
+      : text(arguments),
+        table(arguments, "slots"),
+        noise(arguments, text),
+        completion(arguments, table),
+        graph(arguments, text),
+        noise_dots(
+            arguments.tensor<float>("noise_dots", {noise.count, table.classes, table.capacity})),
+        policy(read_policy(arguments)),
+        alpha(arguments.number("alpha")),
+        beta(arguments.number("beta")),
+        eta(arguments.number("eta")),
+        update_first(arguments.flag("update_first")) {
+    classes = text.classes, dim = text.dim;
+  }
+
+  Work work() const { return {classes, double(classes + table.size()) * dim}; }
+
+  struct Buffers {
+    float *cosines, *scores, *consensus, *counts, *signal;  // common, one a class
+    float *feature, *changes, *noisy_votes, *refined;
+    Probe probe;
+    Ballots ballots;
+    TextCompletion::Scratch completion;
+    Graph::Scratch graph;
+  };
+
+  FASTTA_BOTH Buffers buffers(Memory& memory) const {
+    const int slots = memory.share(classes) * table.capacity;
+    return {memory.common<float>(classes),    memory.common<float>(classes),
+            memory.common<float>(classes),    memory.common<float>(classes),
+            memory.common<float>(classes),    memory.local<float>(dim),
+            memory.local<float>(noise.count), memory.local<float>(slots),
+            memory.local<float>(classes),     noise.probe(memory),
+            Ballots::local(memory, slots),    completion.scratch(memory),
+            graph.scratch(memory, table)};
+  }
+
+  template <class Grid>
+  FASTTA_FN void run(const Grid& grid, const Buffers& b) const {
+    const int64_t start = table.now();
+    for (int r = 0; r < features.count; ++r) {
+      if (r > 0) grid.sync();
+      const int64_t now = start + (update ? r : 0);
+      if (load_unit(grid.block, features, r, b.feature)) {
+        step(grid, b, now, row(out, r, classes));
+      } else {
+        skip_invalid(grid, *this, r, table);
+      }
+      if (update && graph.exists()) follow_step(grid, b, now);
+    }
+  }
+
+  Text text;
+  Table table;
+  Noise noise;
+  TextCompletion completion;
+  Graph graph;
+  float* noise_dots;  // ε·F, (noise, slots)
+  Policy policy;
+  float alpha, beta, eta;
+  bool update_first;
+
+ private:
+  template <class Grid>
+  FASTTA_FN void step(const Grid& grid, const Buffers& b, int64_t now, float* logits) const {
+    const Range own = grid.share(classes);
+    noise.measure(grid.block, b.feature, b.probe);
+    text.project(grid.block, b.feature, own, b.cosines);
+
+    if (update && update_first) {
+      grid.sync();
+      admit(grid.block, b, own, now);
+    }
+    score(grid.block, b, own, now);
+    grid.sync();
+    if (update && update_first && graph.exists())
+      graph.follow(grid, text, table, now, now, b.graph);
+    combine(grid.block, b, own, logits);
+    if (update && !update_first) admit(grid.block, b, own, now);
+  }
+
+  template <class Block>
+  FASTTA_FN void score(const Block& block, const Buffers& b, Range own, int64_t now) const {
+    const Range slots = table.slots_of(own);
+    const int first = own.begin, capacity = table.capacity;
+    const float too_close = update_first ? kInfinity : table.duplicate_similarity;
+    poll(block, table, slots, now, b.feature, beta, too_close, b.ballots, EqualWeights{});
+    cast_noisy_votes(block, slots.size(), beta, noise, b.probe.scales,
+                     noise.count ? noise_dots + slots.begin : nullptr, table.size(), b.ballots,
+                     b.noisy_votes);
+
+    sum_by_class(block, own.size(), capacity, b.ballots.votes, b.scores + first);
+    sum_by_class(block, own.size(), capacity, b.noisy_votes, b.consensus + first);
+    sum_by_class(block, own.size(), capacity, b.ballots.weights, b.counts + first);
+    if (!graph.exists()) return;
+    block.each_sum(
+        own.size(), capacity,
+        [&](int c, int j) {
+          return b.ballots.weights[c * capacity + j] * b.ballots.dots[c * capacity + j];
+        },
+        [&](int c, float total) { b.signal[first + c] = b.cosines[first + c] + total; });
+  }
+
+  template <class Block>
+  FASTTA_FN void combine(const Block& block, const Buffers& b, Range own, float* logits) const {
+    const auto emit = [&](int c, float score) {
+      logits[c] = text.logit_scale * b.cosines[c] + alpha * score;
+    };
+    refine(block, classes, beta * eta, b.scores, b.consensus, b.refined);
+    if (graph.exists()) {
+      graph.mix(block, classes, own, b.signal,
+                [&](int c, float mixed) { emit(c, b.refined[c] + mixed); });
+    } else {
+      completion.apply(block, own, b.refined, b.counts, b.completion, emit);
+    }
+  }
+
+  template <class Block>
+  FASTTA_FN void admit(const Block& block, const Buffers& b, Range own, int64_t now) const {
+    const int label = argmax(block, b.cosines, classes);
+    if (!own.contains(label)) return;
+    if (table.rejects(b.cosines[label])) return table.count(block, kRejected);
+
+    const Rank rank =
+        rank_by_stability(block, text, noise, b.cosines, label, b.probe.scales, b.changes);
+    const Admission admission = offer(block, table, policy, b.feature, label, rank, now);
+    if (admission.slot >= 0) {
+      block.each_scalar(noise.count, [&](int i) {
+        row(noise_dots, i, table.size())[admission.slot] = b.probe.dots[i];
+      });
+    }
+    table.count(block, admission.verdict);
+  }
+
+  // Brings the graph past this step's admission, unless that came first, and past its expiry.
+  template <class Grid>
+  FASTTA_FN void follow_step(const Grid& grid, const Buffers& b, int64_t now) const {
+    const int64_t changed[] = {update_first ? -1 : now, now - table.max_age};
+    for (const int64_t position : changed) {
+      if (position < 0) continue;
+      grid.sync();
+      graph.follow(grid, text, table, position, now + 1, b.graph);
+    }
+  }
+};
+
+}  // namespace fastta
