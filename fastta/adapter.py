@@ -94,10 +94,10 @@ class Adapter:
 
     def options(self) -> dict[str, Any]:
         """Every option's value, so that a saved file does not depend on the defaults."""
-        values = dict(self.cache.options) if isinstance(self.cache, Cache) else {}
+        values = {} if self.method.tuning is None else asdict(self.method.tuning)
+        if isinstance(self.cache, Cache):
+            values |= self.cache.options
         values |= asdict(self.method.views)
-        if self.method.tuning is not None:
-            values |= asdict(self.method.tuning)
         return {name: values[name] for name in option_names(self.method.name)}
 
     def record(self) -> Record:
@@ -112,7 +112,7 @@ class Adapter:
             "min_similarity": self.min_similarity,
             "cache": None,
         }
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         if self.cache is not None:
             if not isinstance(self.cache, Cache):
                 raise TypeError(f"only fastta's caches can be saved, not a {type(self.cache)}")

@@ -16,10 +16,11 @@ from torch import Tensor
 
 from fastta.adapter import Adapter
 from fastta.clip import Encoder, load_encoder
+from fastta.clip.models import DEFAULT_WEIGHTS
 from fastta.data.classes import ClassList, ClassSource, TemplateSource, class_key
 from fastta.data.images import ImageSource, find_images
-from fastta.methods import CUSTOM, CacheMaker, choose_method
-from fastta.options import check_flag
+from fastta.methods import CUSTOM, METHOD_NAMES, CacheMaker, choose_method
+from fastta.options import check_choice, check_flag
 from fastta.pipeline import Batch, Pipeline
 from fastta.prediction import Prediction
 from fastta.prompts import Prompts, resolve_classes, resolve_templates
@@ -35,7 +36,7 @@ class _Setup:
     """What it takes to load the same model and cut the same batches again."""
 
     model: str
-    pretrained: str | None
+    pretrained: str
     precision: str
     batch_size: int | None
 
@@ -48,7 +49,7 @@ class _Setup:
         if model.startswith("local-dir:") or os.path.isfile(f"{model}/open_clip_config.json"):
             folder = os.path.expanduser(model.removeprefix("local-dir:"))
             model = f"local-dir:{os.path.abspath(folder)}"
-        if pretrained and os.path.isfile(pretrained):
+        if os.path.isfile(pretrained):
             pretrained = os.path.abspath(pretrained)
         return replace(self, model=model, pretrained=pretrained)
 
@@ -65,7 +66,7 @@ class Classifier:
         classes: ClassSource,
         *,
         model: StrPath = "ViT-B-16",
-        pretrained: StrPath | None = "openai",
+        pretrained: StrPath | None = DEFAULT_WEIGHTS,
         method: str | CacheMaker = "rose",
         templates: TemplateSource | None = None,
         min_similarity: float | None = None,
@@ -76,10 +77,12 @@ class Classifier:
         workers: int | None = None,
         **options: Any,
     ) -> None:
-        chosen = choose_method(CUSTOM if callable(method) else method, options)
+        name = CUSTOM if callable(method) else check_choice("method", method, METHOD_NAMES)
+        chosen = choose_method(name, options)
         class_list, template_list = resolve_classes(classes), resolve_templates(templates)
-        weights = None if pretrained is None else os.fspath(pretrained)
-        setup = _Setup(os.fspath(model), weights, precision, batch_size)
+        setup = _Setup(
+            os.fspath(model), os.fspath(pretrained or DEFAULT_WEIGHTS), precision, batch_size
+        )
         encoder = setup.load_encoder(device)
         prompts = Prompts(encoder, class_list, template_list, chosen.tuning)
         if callable(method):
@@ -188,7 +191,9 @@ class Classifier:
         self._pipeline = Pipeline(
             encoder, method.views, batch_size=setup.batch_size, workers=workers
         )
-        self._setup, self._encoder, self._adapter = setup.anchored(), encoder, adapter
+        batch_size = setup.batch_size and self._pipeline.batch_size  # checked, and a plain int
+        self._setup = replace(setup.anchored(), batch_size=batch_size)
+        self._encoder, self._adapter = encoder, adapter
         self._lock = threading.RLock()
         if method.warning:
             warnings.warn(method.warning, stacklevel=3)
@@ -206,11 +211,10 @@ class Classifier:
         outcomes = list(zip(batch.paths, batch.errors, strict=True))
         readable = [path for path, error in outcomes if error is None]
         with self._lock:
-            names = self.classes
             scores = self._adapter.step(batch.features, adapt) if readable else None
             if adapt:
                 self._adapter.position += len(outcomes)
-        scored = iter(scores.predictions(names, readable) if scores else ())
+            scored = iter(scores.predictions(self.classes, readable) if scores else ())
         return [Prediction(path=path, error=e) if e else next(scored) for path, e in outcomes]
 
     def _features(self, images: list[ImageSource]) -> Tensor:
@@ -251,8 +255,9 @@ class Classifier:
             if value is not None
         }
         setup = replace(saved, **given)
-        if setup.anchored().model.startswith(("local-dir:", "hf-hub:")) and "model" in given:
-            setup = replace(setup, pretrained=given.get("pretrained"))
+        if "model" in given and setup.anchored().model.startswith(("local-dir:", "hf-hub:")):
+            # Such a model has weights of its own, so the saved tag does not apply.
+            setup = replace(setup, pretrained=given.get("pretrained", DEFAULT_WEIGHTS))
         encoder = setup.load_encoder(device)
         if encoder.identity != record.settings["identity"]:
             raise ValueError(

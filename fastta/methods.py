@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastta.options import check_flag, check_integer
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -20,11 +22,18 @@ CacheMaker = Callable[["Tensor"], Any]
 
 @dataclass(frozen=True)
 class ViewOptions:
-    """The arguments of `fastta.clip.Views`, which checks them."""
+    """The arguments of `fastta.clip.Views`."""
 
     views: int = 1
     augmix: bool = False
     seed: int = 0
+
+    def checked(self) -> ViewOptions:
+        from fastta.clip import MOST_VIEWS
+
+        views = check_integer("views", self.views, 1, MOST_VIEWS)
+        seed = check_integer("seed", self.seed, 0, 2**64 - 1)
+        return ViewOptions(views, check_flag("augmix", self.augmix), seed)
 
 
 @dataclass(frozen=True)
@@ -87,7 +96,8 @@ def choose_method(name: str, options: Mapping[str, Any] | None = None) -> Method
     def given_for(part: Any) -> dict[str, Any]:
         return {option: given[option] for option in _field_names(part) if option in given}
 
-    views, tuning, cache_options = replace(preset.views, **given_for(ViewOptions)), None, {}
+    views = replace(preset.views, **given_for(ViewOptions)).checked()
+    tuning, cache_options = None, {}
     if preset.cache:
         checked = _cache_class(preset.cache)._Options
         cache_options = given_for(checked)
@@ -112,7 +122,7 @@ def option_names(name: str) -> list[str]:
 
         names |= _field_names(TuningOptions)
         if preset.tuning.get("loss") == "entropy":
-            names -= {"loss", "fusion", "evidence", "strength"}
+            names -= {"loss", "fusion", "evidence", "strength", "logit_scale"}
     return sorted(names)
 
 

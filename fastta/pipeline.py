@@ -123,8 +123,7 @@ class Pipeline:
                     stream = torch.cuda.current_stream(self._encoder.device)
                     launch.batch.features.record_stream(stream)
                 if store is not None:
-                    for key, row in launch.new_rows.items():
-                        store.put(key, {"views": row})
+                    store.put_all({key: {"views": row} for key, row in launch.new_rows.items()})
                 overlap = launch.done is not None and prefetcher.ready()
                 ahead = self._launch(prefetcher.take(), store) if overlap else None
                 yield launch.batch

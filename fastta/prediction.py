@@ -36,7 +36,9 @@ class Scores:
         probabilities, indices = torch.softmax(logits, -1), logits.argmax(-1).tolist()
         confidences = probabilities.amax(-1).tolist()
         similarities, rejected = self.similarity.tolist(), self.rejected.tolist()
-        uncertainties = None if self.uncertainty is None else self.uncertainty.tolist()
+        uncertainties = (
+            [None] * len(paths) if self.uncertainty is None else self.uncertainty.tolist()
+        )
 
         def prediction(row: int, path: str | None) -> Prediction:
             if math.isnan(confidences[row]):
@@ -48,7 +50,7 @@ class Scores:
                 confidence=confidences[row],
                 probabilities=probabilities[row].clone(),
                 similarity=similarities[row],
-                uncertainty=uncertainties and uncertainties[row],
+                uncertainty=uncertainties[row],
             )
 
         return [prediction(row, path) for row, path in enumerate(paths)]

@@ -16,6 +16,9 @@ Descriptions = str | Sequence[str]
 ClassSource = str | os.PathLike[str] | Iterable[str] | Mapping[str, Descriptions]
 TemplateSource = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+SEPARATORS = ",;\t"
+COMMENT = re.compile(r"#+(\s|$)")
+
 
 @dataclass(frozen=True)
 class ClassList:
@@ -69,10 +72,10 @@ def read_classes(source: ClassSource | ClassList) -> ClassList:
     if isinstance(source, os.PathLike) or os.path.exists(source):
         text = read_text(source)
         try:
-            return _parse(text)
+            return _parse(text, is_json=Path(source).suffix.lower() == ".json")
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from None
-    if not re.search(r"[,\r\n]", source):
+    if not re.search(rf"[{SEPARATORS}\r\n]", source):
         raise ValueError(f"{source!r} is neither a file nor a list of classes such as cat,dog")
     return _parse(source)
 
@@ -102,23 +105,36 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
-def _parse(text: str) -> ClassList:
+def _parse(text: str, is_json: bool = False) -> ClassList:
     text = text.replace("\ufeff", "").strip()  # joined files hold byte order marks within
-    if text.startswith(("[", "{")):
+    if is_json or text.startswith(("[", "{")):
         return _parse_json(text)
-    lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
+    stripped = (line.strip() for line in text.splitlines())
+    lines = [line for line in stripped if line.strip(SEPARATORS) and not COMMENT.match(line)]
     if len(lines) == 1:
         return _checked((name, ()) for name in _cells(lines[0]))
-    # With a name a line, a comma is part of the name, unless a spreadsheet has quoted the cell.
-    names = (", ".join(_cells(line)) if line[0] == '"' else line.rstrip(",;") for line in lines)
-    return _checked((name, ()) for name in names)
+    return _checked((_only_name(line), ()) for line in lines)
 
 
 def _cells(line: str) -> list[str]:
+    unquoted = re.sub(r'"[^"]*"', "", line)
+    separator = next((mark for mark in SEPARATORS if mark in unquoted), ",")
     try:
-        return [cell for cell in next(csv.reader([line], skipinitialspace=True)) if cell.strip()]
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise ValueError(f"the class list can't be read: {error}") from None
+    return [cell for cell in cells if cell.strip()]
+
+
+def _only_name(line: str) -> str:
+    """A comma and a space belong to the name, as in "crane, the bird". A bare one parts columns."""
+    name = line.rstrip(SEPARATORS)
+    if not name.startswith('"') and not re.search(r"[,;]\S|\t", name):
+        return name
+    cells = _cells(name)
+    if len(cells) != 1:
+        raise ValueError(f"the line {line!r} is not one name: put each on a line, or quote it")
+    return cells[0]
 
 
 def _parse_json(text: str) -> ClassList:
@@ -127,6 +143,8 @@ def _parse_json(text: str) -> ClassList:
         parsed = json.loads(text, object_pairs_hook=tuple)
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"the class list is not valid JSON: {error}") from None
+    if not isinstance(parsed, list | tuple):
+        raise ValueError("the JSON must be a list of names, or an object of names and descriptions")
     return _checked(parsed if isinstance(parsed, tuple) else ((name, ()) for name in parsed))
 
 
@@ -161,4 +179,4 @@ def _checked_descriptions(name: str, described: Any) -> tuple[str, ...]:
     texts = [described] if isinstance(described, str) else described
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise ValueError(f"the descriptions of {name!r} must be a text or a list of texts")
-    return tuple(text.strip() for text in texts if text.strip())
+    return tuple(" ".join(text.split()) for text in texts if text.strip())

@@ -97,7 +97,7 @@ def read_image(source: ImageSource, *, min_side: int | None = None) -> Image.Ima
         except UnidentifiedImageError:
             if Path(source).suffix.lower() in HEIC_EXTENSIONS and "HEIF" not in _formats():
                 raise ValueError("HEIC needs an extra: pip install 'fastta[heic]'") from None
-            raise ValueError("not an image in a known format") from None
+            raise ValueError("not an image in a known format, or cut off") from None
         except Image.DecompressionBombError:
             raise ValueError(f"the image is past the limit of {MAX_PIXELS:,} pixels") from None
         except Exception as error:
@@ -123,13 +123,13 @@ def _decode(image: Image.Image) -> Image.Image:
         raise ValueError("the image has no pixels")
     try:
         image.load()
+        seen = _in_srgb(image)
     except Exception as error:  # each of Pillow's decoders fails in ways of its own
         raise ValueError(f"the image is damaged or cut off: {error}") from None
 
     turn = None
     with suppress(Exception):  # viewers show a photo with damaged EXIF data as it is stored
         turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    seen = _in_srgb(image)
     seen.info = {}  # so that reading the result again changes nothing
     return seen if turn is None else seen.transpose(turn)
 

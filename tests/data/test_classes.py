@@ -13,7 +13,10 @@ NAMES = ("cat", "golden retriever", "café")
         "cat,golden retriever,café",
         " cat , golden  retriever, café, ",
         'cat,"golden retriever",café\n',
+        "cat;golden retriever;café",
+        "cat\tgolden retriever\tcafé",
         "cat\ngolden retriever\ncafé",
+        "# Pets\ncat\ngolden retriever\n#\ncafé",
         "\ufeffcat\r\n\r\n golden\u00a0retriever\t\r\ncafe\u0301\r\n\r\n",
         "cat\rgolden retriever\rcafé\r",
         'cat,\n"golden retriever",\n,\ncafé,\n',
@@ -64,6 +67,9 @@ def test_descriptions_stand_in_for_the_templates():
         ("cat,dog,cat", "'cat' is listed twice"),
         ("Sea_horse,sea horse", r"listed twice \(also as 'Sea_horse'\)"),
         ('{"cat": "a", "dog": "b", "cat": "c"}', "'cat' is listed twice"),
+        ("0,cat\n1,dog", "'0,cat' is not one name"),
+        ("0\tcat\n1\tdog", "is not one name"),
+        ('"cat","dog"\nfox', "is not one name"),
         ("cat,", "at least 2 classes"),
         ("clases.txt", "neither a file nor a list"),
         ('["cat", "dog",]', "not valid JSON.*column"),
@@ -85,6 +91,13 @@ def test_another_encoding_is_refused_and_not_guessed(tmp_path, encoding):
     (tmp_path / "classes.txt").write_text("\n".join(NAMES), encoding=encoding)
     with pytest.raises(ValueError, match=r"classes\.txt.*UTF-8"):
         read_classes(tmp_path / "classes.txt")
+
+
+@pytest.mark.parametrize("text", ['// mine\n["cat", "dog"]', '"cat"'])
+def test_a_json_file_is_never_read_as_lines(tmp_path, text):
+    (tmp_path / "classes.json").write_text(text)
+    with pytest.raises(ValueError, match="JSON"):
+        read_classes(tmp_path / "classes.json")
 
 
 def test_classes_are_matched_by_name_and_duplicates_in_order():

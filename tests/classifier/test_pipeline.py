@@ -1,0 +1,48 @@
+"""The pipeline's use of stored features."""
+
+import pytest
+import torch
+
+from fastta.clip import load_encoder
+from fastta.demo import MODEL
+from fastta.methods import ViewOptions
+from fastta.pipeline import Pipeline
+
+
+@pytest.fixture
+def encoder(monkeypatch):
+    """It counts the views that it encodes."""
+    encoder = load_encoder(MODEL, device="cpu")
+    encode, encoder.count = encoder.encode_images, 0
+
+    def counting(images):
+        encoder.count += len(images)
+        return encode(images)
+
+    monkeypatch.setattr(encoder, "encode_images", counting)
+    return encoder
+
+
+def features(encoder, views, images, folder):
+    pipeline = Pipeline(encoder, views, batch_size=4)
+    with pipeline.open_store(folder) as store:
+        return torch.cat([batch.features for batch in pipeline.run(images, store=store)])
+
+
+def test_only_new_images_are_encoded(encoder, pictures, tmp_path):
+    first = features(encoder, ViewOptions(), pictures[:6:2], tmp_path)
+    mixed = features(encoder, ViewOptions(), pictures[:6] + pictures[1:2], tmp_path)
+    assert encoder.count == 6
+    assert torch.equal(mixed[:6:2], first)
+    assert torch.equal(mixed[6], mixed[1])
+    fresh = features(encoder, ViewOptions(), pictures[:6], tmp_path / "other")
+    torch.testing.assert_close(mixed[:6], fresh)
+
+
+def test_random_views_are_reused_only_for_the_same_seed_and_position(encoder, pictures, tmp_path):
+    first = features(encoder, ViewOptions(3), pictures[:2], tmp_path)
+    assert torch.equal(features(encoder, ViewOptions(3), pictures[:2], tmp_path), first)
+    assert encoder.count == 6
+    features(encoder, ViewOptions(3), pictures[1::-1], tmp_path)
+    features(encoder, ViewOptions(3, seed=1), pictures[:2], tmp_path)
+    assert encoder.count == 18
