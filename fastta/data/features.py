@@ -1,14 +1,15 @@
-"""Feature files: ours, in safetensors, and NumPy archives made elsewhere."""
+"""Feature files: ours, in safetensors, and arrays saved by other programs."""
 
 import math
-import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+import safetensors
 import torch
 from torch import Tensor
 
@@ -17,6 +18,7 @@ from fastta.storage import Record, StrPath, read_record, write_record
 FEATURE_SUFFIXES = (".safetensors", ".npz")
 NO_CLASS = -1
 _KIND = "features"
+_UNREADABLE = (ValueError, TypeError, EOFError, BadZipFile, zlib.error, safetensors.SafetensorError)
 
 
 class NotFeatures(ValueError):
@@ -79,25 +81,31 @@ def write_features(path: StrPath, features: Features) -> None:
 
 
 def read_features(path: StrPath) -> Features:
-    """Read a file from `fastta embed`, or an .npz with `image`, `label`, `text` and `classes`."""
-    if Path(path).suffix.lower() != ".npz":
-        record = read_record(path)
-        if record.kind != _KIND:
-            raise NotFeatures(f"{path} holds a saved {record.kind}, not features")
-        return Features(**{**record.settings, **record.tensors})
+    """Read a file from `fastta embed`, or one with arrays `image`, `label` and `text`."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in FEATURE_SUFFIXES:
+        raise NotFeatures(f"{path} is not a folder or a {' or '.join(FEATURE_SUFFIXES)} file")
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            return features_from(archive)
+        with Path(path).open("rb") as file:
+            if suffix == ".npz":
+                return features_from(np.lib.npyio.NpzFile(file))
+        with safetensors.safe_open(path, "pt") as tensors:
+            if "fastta_format" not in (tensors.metadata() or {}):
+                return features_from({name: tensors.get_tensor(name) for name in tensors.keys()})  # noqa: SIM118
     except NotFeatures as error:
         raise NotFeatures(f"{path}: {error}") from None
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except _UNREADABLE as error:
         raise ValueError(f"cannot read features from {path}: {error}") from None
+    record = read_record(path)
+    if record.kind != _KIND:
+        raise NotFeatures(f"{path} holds a saved {record.kind}, not features")
+    return Features(**{**record.settings, **record.tensors})
 
 
 def features_from(arrays: Mapping[str, Any]) -> Features:
     """Features from arrays or tensors, under the names that an .npz gives them."""
     if "image" not in arrays:
-        raise NotFeatures(f"there is no array named `image`, only {', '.join(arrays) or 'none'}")
+        raise NotFeatures(f"there is no array named `image` among {list(arrays)[:8]}")
     values: dict[str, Any] = {k: _floats(arrays[k]) for k in ("image", "text") if k in arrays}
     if "label" in arrays:
         values["label"] = _indices(arrays["label"])

@@ -55,7 +55,9 @@ def joined_team() -> Iterator[Team]:
 def own_device(asked: str | None) -> str | None:
     """Under torchrun each process of a host takes its own GPU, unless one is named."""
     if asked in (None, "cuda") and "LOCAL_RANK" in os.environ and torch.cuda.is_available():
-        return f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
+        index = int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count()
+        torch.cuda.set_device(index)  # or pinning memory would open a context on GPU 0 too
+        return f"cuda:{index}"
     return asked
 
 

@@ -60,6 +60,7 @@ def _section(
     gains = {trial.method: _class_gains(trial, outcome.classes) for trial in trials}
     return {
         "best": max(rows, key=lambda row: row["top1"]),
+        "plain": [row["top1"] for row in rows if row["method"] == "zero-shot"],
         "classes": len(outcome.classes),
         "table": tables.measure_table(rows),
         "charts": {title: _data_uri("image/svg+xml", svg) for title, svg in charts.items()},

@@ -16,6 +16,7 @@ from fastta.evaluation.outcomes import Row
 COLUMNS = {
     "top1": ("top-1", ".2f"),
     "published_top1": ("published", ".2f"),
+    "zero_shot": ("before", ".2f"),
     "gain": ("gain", "+.2f"),
     "top5": ("top-5", ".2f"),
     "ece": ("ECE", ".1f"),
@@ -30,6 +31,7 @@ COLUMNS = {
 KEY = {
     "top-1": "accuracy in %, as mean ± deviation over the stream's orders",
     "published": "top-1 as the papers print it, not measured here",
+    "before": "top-1 of the method's own views and prompts, with no adaptation",
     "gain": "points over the zero-shot of the same features and prompts",
     "ECE": "calibration error in %, 15 equal bins",
     "AUROC": "how well confidence tells right from wrong",
@@ -53,6 +55,8 @@ class Table:
 def measure_table(rows: Sequence[Row]) -> Table:
     """Every measure of the methods that ran on one stream of one data set."""
     names = [name for name in COLUMNS if any(row[name] is not None for row in rows)]
+    if len({row["zero_shot"] for row in rows}) == 1:
+        names.remove("zero_shot")
     first = rows[0]
     orders = f"{first['orders']} order{'s' * (first['orders'] > 1)}"
     return Table(

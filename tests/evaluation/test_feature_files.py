@@ -2,6 +2,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
+import torch
 
 import fastta
 from fastta.data.features import read_features, write_features
@@ -66,6 +68,16 @@ def test_a_bad_archive_is_refused_with_the_cause(arrays, tmp_path, change, cause
     np.savez(tmp_path / "bad.npz", **{**arrays, **change(arrays)})
     with pytest.raises(ValueError, match=f"bad.npz.*{cause}"):
         read_features(tmp_path / "bad.npz")
+
+
+def test_safetensors_from_another_program_are_read(arrays, tmp_path):
+    tensors = {"image": arrays["image"].bfloat16(), "label": arrays["label"]}
+    safetensors.torch.save_file(tensors, tmp_path / "theirs.safetensors")
+    features = read_features(tmp_path / "theirs.safetensors")
+    assert torch.equal(features.image, tensors["image"].float())
+    assert torch.equal(features.label, arrays["label"])
+    with pytest.raises(ValueError, match="not a folder or a"):
+        read_features(tmp_path / "photo.jpg")
 
 
 def test_cut_off_files_and_saved_caches_are_refused(archive, arrays, tmp_path):

@@ -221,9 +221,11 @@ def test_a_process_with_another_job_is_refused(photos, tmp_path, monkeypatch, ca
 def test_each_process_of_a_host_takes_its_own_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "set_device", (current := []).append)
     monkeypatch.setenv("LOCAL_RANK", "2")
     asked = (None, "cuda", "cuda:0", "cpu")
     assert list(map(own_device, asked)) == ["cuda:2", "cuda:2", "cuda:0", "cpu"]
+    assert current == [2, 2]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

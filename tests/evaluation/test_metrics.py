@@ -45,11 +45,22 @@ def test_the_measures_of_a_stream_worked_by_hand():
     )
     assert trace.measures() == pytest.approx(
         {
-            "images": 4, "top1": 50, "top5": 75, "zero_shot": 25, "gain": 25,
-            "gain_margin": 196 * math.sqrt(0.25 * 0.75 / 4), "ece": 37.5, "auroc": 0.75,
-            "uncertainty_auroc": 1, "no_class_auroc": 0.75, "purity": 50,
-            "no_class_entries": 25, "replacement_rate": 20, "seconds": 0.01,
-            "microseconds_an_image": 2000, "peak_memory_mib": 3,
+            "images": 4,
+            "top1": 50,
+            "top5": 75,
+            "zero_shot": 25,
+            "gain": 25,
+            "gain_margin": 196 * math.sqrt(0.25 * 0.75 / 4),
+            "ece": 37.5,
+            "auroc": 0.75,
+            "uncertainty_auroc": 1,
+            "no_class_auroc": 0.75,
+            "purity": 50,
+            "no_class_entries": 25,
+            "replacement_rate": 20,
+            "seconds": 0.01,
+            "microseconds_an_image": 2000,
+            "peak_memory_mib": 3,
         }
     )
     assert trace.entries()[0].tolist() == [40, 10, 20, 30]
