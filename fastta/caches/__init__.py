@@ -5,15 +5,16 @@ from typing import Any
 import torch
 
 from fastta.caches.base import Cache
+from fastta.caches.gaussian import GaussianCache
 from fastta.caches.rose import RoseCache
 from fastta.caches.rta import RtaCache
 from fastta.caches.tda import TdaCache
 from fastta.storage import Record
 
-__all__ = ["RoseCache", "RtaCache", "TdaCache"]
+__all__ = ["GaussianCache", "RoseCache", "RtaCache", "TdaCache"]
 
 _KINDS: dict[str, type[Cache[Any, Any]]] = {
-    cache._KIND: cache for cache in (RoseCache, RtaCache, TdaCache)
+    cache._KIND: cache for cache in (GaussianCache, RoseCache, RtaCache, TdaCache)
 }
 
 
