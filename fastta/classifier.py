@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from operator import index
 from typing import Any
 
@@ -15,11 +15,12 @@ from PIL import Image
 from torch import Tensor
 
 from fastta.adapter import Adapter
-from fastta.clip import Encoder, load_encoder
+from fastta.clip import Encoder
 from fastta.clip.models import DEFAULT_WEIGHTS
 from fastta.data.classes import ClassList, ClassSource, TemplateSource, class_key
 from fastta.data.images import ImageSource, find_images
 from fastta.methods import CUSTOM, METHOD_NAMES, CacheMaker, choose_method
+from fastta.model_setup import Setup
 from fastta.options import check_choice, check_flag
 from fastta.pipeline import Batch, Pipeline
 from fastta.prediction import Prediction
@@ -29,29 +30,6 @@ from fastta.storage import Record, StrPath, read_record, write_record
 __all__ = ["Classifier", "Prediction"]
 
 Images = ImageSource | Iterable[ImageSource]
-
-
-@dataclass(frozen=True)
-class _Setup:
-    """What it takes to load the same model and cut the same batches again."""
-
-    model: str
-    pretrained: str
-    precision: str
-    batch_size: int | None
-
-    def load_encoder(self, device: torch.device | str | None) -> Encoder:
-        return load_encoder(self.model, self.pretrained, device, self.precision)
-
-    def anchored(self) -> "_Setup":
-        """With paths that still hold when the working directory changes."""
-        model, pretrained = self.model, self.pretrained
-        if model.startswith("local-dir:") or os.path.isfile(f"{model}/open_clip_config.json"):
-            folder = os.path.expanduser(model.removeprefix("local-dir:"))
-            model = f"local-dir:{os.path.abspath(folder)}"
-        if os.path.isfile(pretrained):
-            pretrained = os.path.abspath(pretrained)
-        return replace(self, model=model, pretrained=pretrained)
 
 
 class Classifier:
@@ -80,7 +58,7 @@ class Classifier:
         name = CUSTOM if callable(method) else check_choice("method", method, METHOD_NAMES)
         chosen = choose_method(name, options)
         class_list, template_list = resolve_classes(classes), resolve_templates(templates)
-        setup = _Setup(
+        setup = Setup(
             os.fspath(model), os.fspath(pretrained or DEFAULT_WEIGHTS), precision, batch_size
         )
         encoder = setup.load_encoder(device)
@@ -185,7 +163,7 @@ class Classifier:
         return f"<Classifier: {len(self.classes)} classes, {self.method} on {self._setup.model}>"
 
     def _assemble(
-        self, setup: _Setup, encoder: Encoder, adapter: Adapter, workers: int | None
+        self, setup: Setup, encoder: Encoder, adapter: Adapter, workers: int | None
     ) -> None:
         method = adapter.method
         self._pipeline = Pipeline(
@@ -248,16 +226,8 @@ class Classifier:
         """`changes` are fields of the setup, where None keeps the saved value."""
         if record.kind != "classifier":
             raise ValueError(f"it holds {record.kind!r}, not a classifier")
-        saved = _Setup(**record.settings["setup"])
-        given = {
-            name: os.fspath(value) if isinstance(value, os.PathLike) else value
-            for name, value in changes.items()
-            if value is not None
-        }
-        setup = replace(saved, **given)
-        if "model" in given and setup.anchored().model.startswith(("local-dir:", "hf-hub:")):
-            # Such a model has weights of its own, so the saved tag does not apply.
-            setup = replace(setup, pretrained=given.get("pretrained", DEFAULT_WEIGHTS))
+        saved = Setup(**record.settings["setup"])
+        setup = saved.amended(**changes)
         encoder = setup.load_encoder(device)
         if encoder.identity != record.settings["identity"]:
             raise ValueError(

@@ -153,32 +153,35 @@ class Pipeline:
         # A copy of an earlier image may have been stored since. Looking again here, in order,
         # keeps the threads' timing from deciding what is encoded together.
         good = [_looked_up(item, store) for item in items if item.error is None]
-        fresh = [item for item in good if item.stored is None]
         stream = self._stream
         with nullcontext() if stream is None else torch.cuda.stream(stream):
-            features, new_rows = self._encode(good, fresh)
+            features, new_rows = self._encode(good)
             done = None if stream is None else stream.record_event()
         batch = Batch([item.path for item in items], [item.error for item in items], features)
         return _Launch(batch, new_rows, done)
 
-    def _encode(self, good: list[_Item], fresh: list[_Item]) -> tuple[Tensor, dict[str, Tensor]]:
-        """The features of `good`, and a CPU copy of those that the store lacks."""
+    def _encode(self, items: list[_Item]) -> tuple[Tensor, dict[str, Tensor]]:
+        """The features of `items`, and a CPU copy of those that the store lacks."""
         device = self._encoder.device
-        if not good:
+        if not items:
             return torch.empty(0, self._options.views, 0, device=device), {}
+        # Copies of one image share a key and are encoded once, as they would be across batches.
+        names = [item.key or index for index, item in enumerate(items)]
+        fresh = {n: item for n, item in zip(names, items, strict=True) if item.stored is None}
+        rows = {n: i.stored for n, i in zip(names, items, strict=True) if i.stored is not None}
         if not fresh:
-            return torch.stack([item.stored for item in good]).to(device), {}  # type: ignore[misc]
-        encoded = self._views.encode([i.pixels for i in fresh], [i.position for i in fresh])
+            return torch.stack([rows[name] for name in names]).to(device), {}
+
+        todo = list(fresh.values())
+        features = self._views.encode([i.pixels for i in todo], [i.position for i in todo])
         new_rows = {}
-        if any(item.key for item in fresh):
-            copies = encoded.to("cpu", non_blocking=device.type == "cuda")
-            new_rows = {item.key: row for item, row in zip(fresh, copies, strict=True) if item.key}
-        if len(fresh) < len(good):
-            rows = iter(encoded)
-            encoded = torch.stack(
-                [next(rows) if item.stored is None else item.stored.to(device) for item in good]
-            )
-        return encoded, new_rows
+        if any(item.key for item in todo):
+            copies = features.to("cpu", non_blocking=device.type == "cuda")
+            new_rows = {item.key: row for item, row in zip(todo, copies, strict=True) if item.key}
+        if len(todo) < len(items):
+            rows |= zip(fresh, features, strict=True)
+            features = torch.stack([rows[name].to(device) for name in names])
+        return features, new_rows
 
 
 def _claim(position: int, source: ImageSource) -> _Item:

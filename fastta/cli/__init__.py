@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output at exit, which would fail in the same way.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Status.CLOSED_PIPE
-    except (ValueError, TypeError, OSError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, MemoryError, RuntimeError, ImportError) as error:
         if os.environ.get("FASTTA_TRACEBACK"):
             raise
         say(f"fastta: error: {describe(error)}")

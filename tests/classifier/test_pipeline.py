@@ -30,10 +30,10 @@ def features(encoder, views, images, folder):
 
 
 def test_only_new_images_are_encoded(encoder, pictures, tmp_path):
-    first = features(encoder, ViewOptions(), pictures[:6:2], tmp_path)
+    first = features(encoder, ViewOptions(), pictures[:6:2] + pictures[:1], tmp_path)
     mixed = features(encoder, ViewOptions(), pictures[:6] + pictures[1:2], tmp_path)
     assert encoder.count == 6
-    assert torch.equal(mixed[:6:2], first)
+    assert torch.equal(mixed[[0, 2, 4, 0]], first)
     assert torch.equal(mixed[6], mixed[1])
     fresh = features(encoder, ViewOptions(), pictures[:6], tmp_path / "other")
     torch.testing.assert_close(mixed[:6], fresh)

@@ -12,8 +12,8 @@ import pytest
 
 import fastta
 from fastta.adapter import Adapter
-from fastta.cli import state
-from fastta.cli.rows import FileOutput
+from fastta.cli.classify import state
+from fastta.cli.classify.rows import FileOutput
 from fastta.demo import CLASSES
 from tests.classifier.conftest import assert_same_state, toy
 from tests.cli.classify.conftest import PHOTOS, TOY, draw_folders, rows_of
@@ -89,7 +89,8 @@ def test_ctrl_c_prints_the_finished_rows_that_were_waiting_their_turn(classify, 
 def test_a_kill_leaves_the_last_state_and_every_finished_row(classify):
     script = """
 import os, sys
-from fastta.cli import main, state
+from fastta.cli import main
+from fastta.cli.classify import state
 saves = iter(range(3))
 fsync, state.StateFile.due = os.fsync, lambda _: True
 save = state.StateFile.save

@@ -89,13 +89,13 @@ def _add_output_arguments(group: "argparse._ArgumentGroup") -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.cli.inputs import check_destinations, gather_images
+    from fastta.cli.classify.inputs import check_destinations, gather_images
 
     if args.copy and not args.sort_into:
         raise ValueError("--copy needs --sort-into DIR")
     images = gather_images(args)
     check_destinations(args, images if isinstance(images, list) else [])
 
-    from fastta.cli.job import Job  # brings torch, so mistakes above are reported at once
+    from fastta.cli.classify.job import Job  # brings torch, so mistakes above are reported at once
 
     return Job(args, images).run()

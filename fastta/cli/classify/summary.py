@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from fastta.cli.rows import Row
+from fastta.cli.classify.rows import Row
 
 BIN_WIDTHS = (1, 2, 5, 10, 20, 50, 100)  # in thousandths
 MOST_BINS = 24

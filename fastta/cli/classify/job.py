@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from fastta.cli.arguments import store_folder
+from fastta.cli.classify.preparation import prepare
+from fastta.cli.classify.rows import Format, Row, open_output, row_of
+from fastta.cli.classify.state import StateFile, digest
+from fastta.cli.classify.summary import Summary
 from fastta.cli.console import Status, progress_bar, say
-from fastta.cli.rows import Format, Row, open_output, row_of
-from fastta.cli.setup import set_up
-from fastta.cli.state import StateFile, digest
-from fastta.cli.summary import Summary
 from fastta.data.sorting import Sorter
 from fastta.data.store import FeatureStore
 from fastta.pipeline import Batch
@@ -31,7 +31,7 @@ class Job:
     def __init__(self, args: argparse.Namespace, images: list[Path] | Iterator[Path]) -> None:
         self._args = args
         self._had_state = bool(args.state) and os.path.exists(args.state)
-        self._classifier, self._progress = set_up(args)
+        self._classifier, self._progress = prepare(args)
         classes = self._classifier.classes
 
         is_json = (args.output or "").lower().endswith(JSON_SUFFIXES)
@@ -54,8 +54,18 @@ class Job:
             self._take_up("", 0)
 
     def run(self) -> int:
-        args, progress = self._args, self._progress
         started = time.monotonic()
+        try:
+            self._work()
+        except KeyboardInterrupt:
+            if self._progress.job:
+                say(f"Run the same command again to go on from {self._args.state}.")
+            raise
+        self._report(time.monotonic() - started)
+        return Status.SOME_IMAGES_FAILED if self._summary.failed else Status.OK
+
+    def _work(self) -> None:
+        args, progress = self._args, self._progress
         with ExitStack() as stack:
             self._save()  # what was taught is safe, and a file that can't be written shows now
             output = open_output(
@@ -78,8 +88,6 @@ class Job:
                 if self._state and self._state.due():
                     self._save()
                 bar.update(len(rows))
-        self._report(time.monotonic() - started)
-        return Status.SOME_IMAGES_FAILED if self._summary.failed else Status.OK
 
     def _plan(self, images: list[Path]) -> None:
         order = list(range(len(images)))

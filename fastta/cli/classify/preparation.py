@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from fastta.classifier import Classifier
+from fastta.cli.classify.state import Progress, digest
+from fastta.cli.classify.summary import counted
 from fastta.cli.console import say
-from fastta.cli.state import Progress, digest
-from fastta.cli.summary import counted
 from fastta.data.classes import class_key
 from fastta.data.images import class_folders, find_images
 from fastta.data.store import image_key
@@ -21,7 +21,7 @@ from fastta.storage import Record, read_record
 NAMES_SHOWN = 5
 
 
-def set_up(args: argparse.Namespace) -> tuple[Classifier, Progress]:
+def prepare(args: argparse.Namespace) -> tuple[Classifier, Progress]:
     options = _given_options(args)
     threshold = options.pop("min_similarity", args.min_similarity)
     examples = _images_in(args.examples, "--examples") if args.examples else []
