@@ -1,0 +1,119 @@
+"""What GaussianCache computes."""
+
+import pytest
+import torch
+
+from fastta import GaussianCache
+from fastta.data.features import read_features
+from fastta.evaluation.metrics import accuracy, calibration_error
+from fastta.evaluation.streams import stream_order
+from fastta.reference.features import unit
+from fastta.reference.gaussian import GaussianOptions
+from tests.gaussian.cases import REFITS, assert_close, in_batches, oracle, stream
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"alpha": 5, "balance": 0.3}])
+@pytest.mark.parametrize("shape", [(7, 24), (2, 5), (37, 67)])
+def test_every_step_follows_the_formulas(make, shape, options):
+    text, features, _ = stream(400, *shape)
+    logits = in_batches(make(text, **options), features, 400)
+    assert_close(logits, oracle(text, features, **options))
+
+
+def test_batch_size_changes_no_result(make):
+    text, features, _ = stream(300)
+    features[[0, 31, 32, 150]] = 0
+    single = make(text)
+    expected = torch.stack([single.step(row) for row in features.to(single.device)])
+    for size in (3, 32, 45, 300):
+        cache = make(text)
+        assert_close(in_batches(cache, features, size), expected)
+        assert cache.stats() == single.stats()
+        assert torch.equal(cache.positions(), single.positions())
+
+
+def test_refits_thin_out_to_one_in_4096_steps():
+    options, stops = GaussianOptions(), [0]
+    while stops[-1] < 50_000:
+        interval = options.interval_of(stops[-1])
+        assert interval.start == stops[-1]
+        assert options.interval_of(interval.stop - 1) == interval
+        stops.append(interval.stop)
+    assert stops[: len(REFITS)] == REFITS
+    assert stops[-3:] == [45_056, 49_152, 53_248]
+    assert sum(0 < stop <= 50_000 for stop in stops) == 40
+
+
+def test_a_stream_longer_than_the_pending_rows_is_counted_once():
+    text, features, _ = stream(8192, 3, 8)
+    cache = GaussianCache(text)
+    cache.step(features)
+    state = cache.state_dict()
+    assert state["sums.seen"] == 8192
+    torch.testing.assert_close(state["sums.features"], features.double().sum(0), rtol=1e-5, atol=0)
+    assert not state["pending"].any()
+
+
+def test_classes_that_stay_common_are_not_corrected(make):
+    text, features, labels = stream(800)
+    for present, trusted in ((7, True), (2, False)):
+        cache = make(text)
+        in_batches(cache, features[labels < present][:200], 200)
+        assert bool(cache.state_dict()["head.trust"] > 0) == trusted
+
+
+def test_identical_text_rows_tie(make):
+    text, features, _ = stream(200, 19)
+    text[17] = text[2]
+    for size in (1, 200):
+        logits = in_batches(make(text), features, size)
+        assert torch.equal(logits[:, 17], logits[:, 2])
+
+
+def test_a_still_camera_does_not_swamp_the_next_scene(make):
+    text, features, _ = stream(50)
+    features = torch.cat([features[:1].expand(256, -1), features])
+    logits = in_batches(make(text), features, 400)
+    # The one class's mean is all but the overall mean, so its direction keeps few digits.
+    torch.testing.assert_close(logits.cpu(), oracle(text, features), rtol=0, atol=0.05)
+    assert logits.abs().max() < 100
+
+
+def test_autocast_changes_nothing(make):
+    text, features, _ = stream(100)
+    expected, cache = in_batches(make(text), features, 100), make(text)
+    with torch.autocast(cache.device.type, torch.bfloat16):
+        assert torch.equal(in_batches(cache, features, 100), expected)
+
+
+def test_it_runs_without_float64(monkeypatch):
+    text, features, _ = stream(400)
+    monkeypatch.setattr("fastta.caches.state.wide_dtype", lambda _: torch.float32)
+    cache, made = GaussianCache(text, backend="torch"), set()
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            made.add(getattr(result, "dtype", None))
+            return result
+
+    with Watch():
+        logits = cache.step(features)
+    assert torch.float32 in made
+    assert torch.float64 not in made
+    assert_close(logits, oracle(text, features))
+
+
+@pytest.mark.parametrize(
+    ("kind", "orders", "least_gain"), [("shuffled", 1, 4), ("sorted", 2, 0), ("subset", 5, 0)]
+)
+def test_it_beats_zero_shot_on_real_features(shared, kind, orders, least_gain):
+    data, gain = read_features(shared / "streams" / "dtd.npz"), 0
+    for seed in range(orders):
+        rows = stream_order(kind, data.label, seed)
+        features, labels = unit(data.image[rows]), data.label[rows]
+        logits = GaussianCache(data.text).step(features)
+        gain += accuracy(logits, labels) - accuracy(features @ unit(data.text).T, labels)
+    assert gain / orders > least_gain
+    if kind == "shuffled":  # zero-shot's is 5.75
+        assert calibration_error(logits.softmax(1).amax(1), logits.argmax(1) == labels) < 6.75
