@@ -1,0 +1,154 @@
+"""GaussianCache against the other methods: accuracy, calibration, and cost.
+
+    python benchmarks/gaussian.py accuracy STREAMS    # a folder of feature files
+    python benchmarks/gaussian.py photos PHOTOS --model local-dir:MODEL
+    python benchmarks/gaussian.py cost [--device cuda]
+
+TDA and DOTA get their authors' values for each data set that has some. The others have one setting.
+"""
+
+import argparse
+import functools
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from prompt_accuracy import read_stream, shifted
+from speed.clock import seconds
+from speed.report import print_table
+from speed.workload import Workload
+from torch import Tensor
+
+from fastta import GaussianCache, RoseCache, TdaCache
+from fastta.baselines import Dota, OnZeta
+from fastta.clip import load_encoder
+from fastta.data.features import Features
+from fastta.evaluation.benchmarks import BENCHMARKS, find_benchmark
+from fastta.evaluation.metrics import accuracy, calibration_error
+from fastta.evaluation.sources import find_sources
+from fastta.evaluation.streams import stream_order
+from fastta.reference.features import unit
+
+KINDS = ("shuffled", "sorted", "subset", "long-tailed", "first")
+METHODS = {
+    "rose": RoseCache,
+    "tda": TdaCache,
+    "onzeta": OnZeta,
+    "dota": Dota,
+    "gaussian": GaussianCache,
+}
+ORDERS = 5
+COST_SHAPE = {"classes": 1000, "dim": 512}
+COST_FEATURES, COST_ROUNDS = 50_000, 3
+
+
+def logits_of(method: str, name: str, data: Features, rows: Tensor) -> Tensor:
+    if method == "zero-shot":
+        return data.logit_scale * unit(data.image[rows]) @ unit(data.text).T
+    data_set = {"pets25": "pets"}.get(name, name)
+    options = find_benchmark(data_set).values.get(method, {}) if data_set in BENCHMARKS else {}
+    if method == "onzeta":
+        options = {"length": len(rows)}
+    cache = METHODS[method](data.text, logit_scale=data.logit_scale, **options)
+    return cache.step(data.image[rows])
+
+
+def measure(method: str, name: str, data: Features, kind: str) -> np.ndarray:
+    """(orders, 2): accuracy and calibration error."""
+    figures = []
+    for seed in range(ORDERS):
+        rows = stream_order(kind, data.label, seed)
+        logits, labels = logits_of(method, name, data, rows), data.label[rows]
+        error = calibration_error(logits.softmax(1).amax(1), logits.argmax(1) == labels)
+        figures.append((accuracy(logits, labels), error))
+    return np.array(figures)
+
+
+def compare(streams: dict[str, Features], methods: list[str], kinds: list[str]) -> None:
+    for kind in kinds:
+        rows, zero_shot = [], None
+        for method in ("zero-shot", *methods):
+            figures = np.stack([measure(method, *stream, kind) for stream in streams.items()])
+            zero_shot = figures if zero_shot is None else zero_shot
+            gains = (figures - zero_shot)[..., 0].mean(0)
+            top_1 = dict(zip(streams, (f"{x:.2f}" for x in figures[..., 0].mean(1)), strict=True))
+            summary = {
+                "mean": f"{figures[..., 0].mean():.2f}",
+                "gain": f"{gains.mean():+.2f} ± {gains.std(ddof=1):.2f}",
+                "ECE": f"{figures[..., 1].mean():.2f}",
+            }
+            rows.append({"method": method} | top_1 | summary)
+        print_table(f"{kind}: top-1 %, mean of {ORDERS} orders (± their deviation)", rows)
+
+
+def photo_streams(root: Path, model: str) -> dict[str, Features]:
+    """The photos with every second one shifted, and with all of them shifted."""
+    names, photos, labels = read_stream(root)
+    encoder = load_encoder(model, device="cpu", precision="fp32")
+    text = encoder.encode_classes(names)
+
+    def encode(images: list) -> Tensor:
+        batches = torch.stack([encoder.prepare(image) for image in images]).split(32)
+        return torch.cat([encoder.encode_images(batch) for batch in batches])
+
+    half = encode(photos)
+    whole, random = half.clone(), np.random.RandomState(1)
+    whole[::2] = encode([shifted(photo, random) for photo in photos[::2]])
+    return {
+        name: Features(image, labels, text, logit_scale=encoder.logit_scale)
+        for name, image in (("half shifted", half), ("all shifted", whole))
+    }
+
+
+def cost(device: torch.device) -> None:
+    workload = Workload(**COST_SHAPE, device=device)
+    features = workload.stream_from_empty(COST_FEATURES)
+    out = features.new_zeros(COST_FEATURES, workload.classes)
+    caches = {name: METHODS[name](workload.text) for name in ("rose", "gaussian")}
+    runs: dict[str, Callable[[], Tensor]] = {}
+    for name, cache in caches.items():
+        cache.step(features[:100])  # loads the kernels and torch's solvers
+        runs[name] = functools.partial(cache.step, features, out=out)
+
+    times: dict[str, list[float]] = {name: [] for name in caches}
+    for name in [*caches] * COST_ROUNDS:
+        caches[name].reset()
+        times[name].append(seconds(runs[name], device))
+    rows = [
+        {
+            "method": name,
+            "back end": cache.backend,
+            "seconds": statistics.median(times[name]),
+            "× rose": statistics.median(times[name]) / statistics.median(times["rose"]),
+            "state, MB": sum(tensor.nbytes for tensor in cache.state_dict().values()) / 1e6,
+        }
+        for name, cache in caches.items()
+    ]
+    print_table(f"{COST_FEATURES:,} features in one call on {device}, {COST_SHAPE}", rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name in ("accuracy", "photos"):
+        command = commands.add_parser(name)
+        command.add_argument("folder", type=Path)
+        command.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
+        command.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    commands.choices["photos"].add_argument("--model", default="ViT-B-16")
+    commands.add_parser("cost").add_argument("--device", type=torch.device, default="cpu")
+    args = parser.parse_args()
+
+    if args.command == "cost":
+        cost(args.device)
+    elif args.command == "photos":
+        compare(photo_streams(args.folder, args.model), args.methods, args.kinds)
+    else:
+        sources = find_sources(args.folder, None, 5, None)
+        compare({source.name: source.content for source in sources}, args.methods, args.kinds)
+
+
+if __name__ == "__main__":
+    main()
