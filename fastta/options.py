@@ -15,9 +15,10 @@ def _plain(value: Any) -> Any:
 
 
 def check_number(name: str, value: Any, low: float, high: float) -> float:
-    value = _plain(value)
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+    if type(value) not in (float, int):  # those need no more, and torch.compile can trace no more
+        value = _plain(value)
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise TypeError(f"{name} must be a number, not {value!r}")
     if not low <= float(value) <= high:
         raise ValueError(f"{name} must be between {low:g} and {high:g}, not {value!r}")
     return float(value)

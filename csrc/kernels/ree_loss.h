@@ -1,6 +1,6 @@
 // RTA's loss and its gradient, for fastta/ops/evidence.py.
 //
-// Blocks share the views of all images. After the one barrier, each block selects and fuses for
+// Blocks share the views of all images. After a barrier, each block selects and fuses for
 // its own images. Blocks that share an image repeat that, which costs less than more barriers.
 #pragma once
 
@@ -13,9 +13,9 @@ struct ReeLoss {
   static constexpr bool kSyncsGrid = true;
 
   explicit ReeLoss(Arguments& arguments)
-      : images(arguments.extent("cosines", 0)),
-        views(arguments.extent("cosines", 1)),
-        classes(arguments.extent("cosines", 2)),
+      : images(int(arguments.integer("images"))),
+        views(int(arguments.integer("views"))),
+        classes(int(arguments.integer("classes"))),
         evidence(arguments),
         fusion(arguments, int(arguments.integer("kept")), classes),
         cosines(arguments.tensor<const float>("cosines", {images, views, classes})),
@@ -23,7 +23,7 @@ struct ReeLoss {
         gradient(arguments.tensor<float>("gradient", {images, views, classes})) {
     require(classes >= 2, "the loss needs two classes or more");
     require(1 <= fusion.views && fusion.views <= views, "kept must be from 1 to the views");
-    require(int64_t{images} * views < kNoIndex, "cosines has too many views in all");
+    require(images >= 0 && int64_t{images} * views < kNoIndex, "cosines has too many views");
   }
 
   Work work() const { return {images * views, Evidence::kCost * images * views * classes}; }
@@ -52,6 +52,17 @@ struct ReeLoss {
     const Range own = grid.share(images * views);
     for (int r = own.begin; r < own.end; ++r) weigh(block, b, r);
     grid.sync();
+
+    // Dempster's terms are dear, so they replace the evidence of the kept views only.
+    if (fusion.rule == Fusion::kDempster) {
+      for (int r = own.begin; r < own.end; ++r) {
+        if (r == own.begin || r % views == 0) select(block, b, r / views);
+        float* terms = row(b.terms, r, classes);
+        const int count = b.places[r % views] < fusion.views ? classes : 0;
+        block.each(count, [&](int c) { terms[c] = fusion.dempster_term(terms[c]); });
+      }
+      grid.sync();
+    }
 
     for (int r = own.begin; r < own.end; ++r) {
       const int image = r / views, view = r % views;
@@ -85,9 +96,6 @@ struct ReeLoss {
     const float total = evidence.total_of(block, row(cosines, r, classes), classes, terms);
     // A view with NaN comes first, so that the fault shows in the loss.
     block.once([&] { b.uncertainty[r] = total > 0 ? classes / total : -1; });
-    if (fusion.rule == Fusion::kDempster) {
-      block.each(classes, [&](int c) { terms[c] = fusion.dempster_term(terms[c]); });
-    }
   }
 
   // A view's place is the number of views that come before it.

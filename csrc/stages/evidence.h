@@ -56,7 +56,7 @@ struct Evidence {
     const float top_evidence = math::softplus(contest.log_odds), scale = strength * classes;
     team.each(classes, [&](int c) {
       const float other_p = second_p * evidence[c];
-      const float minor = -math::log1p(-smaller(c == top ? top_p : other_p, 0.5f));
+      const float minor = surprise_at_absence(c == top ? top_p : other_p);
       evidence[c] = scale * (c == dominant ? top_evidence : minor);
     });
   }
@@ -106,6 +106,13 @@ struct Evidence {
   float strength, logit_scale;
 
  private:
+  // -ln(1 - p) for p <= 1/2, as 2 atanh(s): half the work of a general log1p.
+  FASTTA_FN static float surprise_at_absence(float p) {
+    const float s = p / (2 - p), s2 = s * s, s4 = s2 * s2;
+    const float high = (2 / 7.0f + s2 * (2 / 9.0f)) + s4 * (2 / 11.0f + s2 * (2 / 13.0f));
+    return s * (2 + s2 * ((2 / 3.0f + s2 * (2 / 5.0f)) + s4 * high));
+  }
+
   FASTTA_FN float slope() const { return kind == kLogit ? logit_scale : 1; }
 };
 

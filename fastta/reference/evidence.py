@@ -39,7 +39,7 @@ def opinions(
     cosines: Tensor, *, evidence: str = "odds", strength: float = 10.0, logit_scale: float = 100.0
 ) -> tuple[Tensor, Tensor]:
     """Belief (..., C) and uncertainty (...) of each row of cosines."""
-    return _opinion_of(evidence_of(cosines, evidence, strength, logit_scale))
+    return _opinion_of(evidence_of(_nan_unless_finite(cosines), evidence, strength, logit_scale))
 
 
 def fuse_opinions(evidence: Tensor, *, fusion: str = "avg") -> tuple[Tensor, Tensor]:
@@ -64,6 +64,7 @@ def ree_loss(
     logit_scale: float = 100.0,
 ) -> Tensor:
     """The loss (...) of each image, from its views' cosines (..., V, C)."""
+    cosines = _nan_unless_finite(cosines)
     _, uncertainty = _opinion_of(evidence_of(cosines.detach(), evidence, strength, logit_scale))
     kept = cosines.take_along_dim(lowest_views(uncertainty, keep).unsqueeze(-1), -2)
     kept_evidence = evidence_of(kept, evidence, strength, logit_scale)
@@ -86,6 +87,10 @@ def lowest_views(uncertainty: Tensor, keep: float) -> Tensor:
     """
     order = uncertainty.nan_to_num(-math.inf).argsort(dim=-1, stable=True)
     return order[..., : kept_count(uncertainty.shape[-1], keep)]
+
+
+def _nan_unless_finite(cosines: Tensor) -> Tensor:
+    return cosines.masked_fill(cosines.isinf(), math.nan)
 
 
 def _below_top(values: Tensor) -> tuple[Tensor, Tensor]:
