@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
 
 from fastta.options import check_choice
 
@@ -85,15 +84,12 @@ def _warn_once(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
-def allocate_workspace(size: int, device: torch.device) -> Tensor:
-    return torch.empty(size, dtype=torch.uint8, device=device)
-
-
 def bind(name: str, device: torch.device, arguments: Mapping[str, Any]) -> "Kernel":
     """The kernel `name` of csrc/kernels/, with its arguments checked and its workspace ready."""
     module = extension()
     assert module is not None, "choose_backend said native"
-    return module.Kernel(name, dict(arguments), lambda size: allocate_workspace(size, device))
+    allocate = functools.partial(torch.empty, dtype=torch.uint8, device=device)
+    return module.Kernel(name, dict(arguments), allocate)
 
 
 def run(name: str, device: torch.device, arguments: Mapping[str, Any]) -> None:

@@ -1,10 +1,33 @@
-"""Fixtures that tests of every layer use."""
+"""Options and fixtures that tests of every layer use."""
 
+import importlib.util
+import sys
 from pathlib import Path
 
 import pytest
+import torch
+
+from fastta import native
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--extension", help="test this build of fastta._C, not the installed one")
+
+
+def pytest_configure(config):
+    if path := config.getoption("--extension"):
+        spec = importlib.util.spec_from_file_location("fastta._C", path)
+        sys.modules["fastta._C"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["fastta._C"])
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    if item.get_closest_marker("native") and native.extension() is None:
+        pytest.skip("needs the compiled kernels")
 
 
 @pytest.fixture(scope="session")

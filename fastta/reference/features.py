@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+DEVICES_WITHOUT_FLOAT64 = ("mps",)
+
 
 def wide_dtype(device: torch.device) -> torch.dtype:
-    """The type for ranks and long sums: float64, except on Apple's MPS, which lacks it."""
-    return torch.float32 if device.type == "mps" else torch.float64
+    """The type for ranks and long sums: float64 wherever the device has it."""
+    return torch.float32 if device.type in DEVICES_WITHOUT_FLOAT64 else torch.float64
 
 
 def unit(features: Tensor) -> Tensor:

@@ -103,7 +103,7 @@ class Rose:
             return complete(scores, counts, options.capacity, self.links, self.classes.twins)
         if self.graph is not None:
             signal = self.classes.cosines(feature) + (weights * self.slots.dots(feature)).sum(1)
-            return scores + product(signal, self.graph.mixing)
+            return scores + self.classes.twins.tie(product(signal, self.graph.mixing))
         return scores
 
     def _refine_by_pseudo_label(self, feature: Tensor, noisy: Tensor, weights: Tensor) -> Tensor:

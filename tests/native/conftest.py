@@ -1,0 +1,36 @@
+"""These tests also run under sanitizers, and on emulated CUDA: see scripts/sanitize.sh."""
+
+import os
+
+import pytest
+import torch
+
+from fastta import native
+
+# An emulated step wakes every CUDA thread hundreds of times, so cases must be few and small.
+EMULATED = "FASTTA_EMULATED_GPU" in os.environ
+
+
+@pytest.fixture(autouse=True)
+def poisoned_memory():
+    """In this mode torch.empty is full of NaN, so a read of unwritten memory shows."""
+    if native.extension() is None:
+        pytest.skip("needs the compiled kernels")
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def targets():
+    sets = [] if native.extension() is None else native.extension().instruction_sets()
+    return ["emulated"] if EMULATED else [*sets, pytest.param("cuda", marks=pytest.mark.cuda)]
+
+
+@pytest.fixture(params=targets())
+def device(request):
+    """Each instruction set of this processor in turn, and CUDA."""
+    sets = native.extension().instruction_sets()
+    if request.param in sets:
+        native.extension().use_instruction_set(request.param)
+    yield torch.device("cuda" if request.param == "cuda" else "cpu")
+    native.extension().use_instruction_set(sets[-1])
