@@ -11,10 +11,12 @@
 
 namespace fastta {
 
-struct RoseStep : Stepping {
+// The graph is a template parameter so that, on CUDA, the default does not pay for its registers.
+template <bool kHasGraph>
+struct RoseStepWith : Stepping {
   static constexpr bool kSyncsGrid = true;
 
-  explicit RoseStep(Arguments& arguments)
+  explicit RoseStepWith(Arguments& arguments)
       : text(arguments),
         table(arguments, "slots"),
         noise(arguments, text),
@@ -28,6 +30,7 @@ struct RoseStep : Stepping {
         eta(arguments.number("eta")),
         update_first(arguments.flag("update_first")) {
     classes = text.classes, dim = text.dim;
+    require(graph.exists() == kHasGraph, "this kernel is for the other completion");
   }
 
   Work work() const { return {classes, double(classes + table.size()) * dim}; }
@@ -63,7 +66,7 @@ struct RoseStep : Stepping {
       } else {
         skip_invalid(grid, *this, r, table);
       }
-      if (update && graph.exists()) follow_step(grid, b, now);
+      if (kHasGraph && update) follow_step(grid, b, now);
     }
   }
 
@@ -90,8 +93,7 @@ struct RoseStep : Stepping {
     }
     score(grid.block, b, own, now);
     grid.sync();
-    if (update && update_first && graph.exists())
-      graph.follow(grid, text, table, now, now, b.graph);
+    if (kHasGraph && update && update_first) graph.follow(grid, text, table, now, now, b.graph);
     combine(grid.block, b, own, logits);
     if (update && !update_first) admit(grid.block, b, own, now);
   }
@@ -109,7 +111,7 @@ struct RoseStep : Stepping {
     sum_by_class(block, own.size(), capacity, b.ballots.votes, b.scores + first);
     sum_by_class(block, own.size(), capacity, b.noisy_votes, b.consensus + first);
     sum_by_class(block, own.size(), capacity, b.ballots.weights, b.counts + first);
-    if (!graph.exists()) return;
+    if (!kHasGraph) return;
     block.each_sum(
         own.size(), capacity,
         [&](int c, int j) {
@@ -124,7 +126,7 @@ struct RoseStep : Stepping {
       logits[c] = text.logit_scale * b.cosines[c] + alpha * score;
     };
     refine(block, classes, beta * eta, b.scores, b.consensus, b.refined);
-    if (graph.exists()) {
+    if (kHasGraph) {
       graph.mix(block, classes, own, b.signal,
                 [&](int c, float mixed) { emit(c, b.refined[c] + mixed); });
     } else {
@@ -152,13 +154,17 @@ struct RoseStep : Stepping {
   // Brings the graph past this step's admission, unless that came first, and past its expiry.
   template <class Grid>
   FASTTA_FN void follow_step(const Grid& grid, const Buffers& b, int64_t now) const {
-    const int64_t changed[] = {update_first ? -1 : now, now - table.max_age};
-    for (const int64_t position : changed) {
+#pragma unroll 1
+    for (int is_expiry = update_first; is_expiry < 2; ++is_expiry) {
+      const int64_t position = is_expiry ? now - table.max_age : now;
       if (position < 0) continue;
       grid.sync();
       graph.follow(grid, text, table, position, now + 1, b.graph);
     }
   }
 };
+
+using RoseStep = RoseStepWith<false>;
+using RoseGraphStep = RoseStepWith<true>;
 
 }  // namespace fastta

@@ -55,7 +55,6 @@ class Cache(Generic[OptionsT, MethodT]):
     """The base of all caches. A subclass describes its state, and names its method and kernel."""
 
     _KIND: ClassVar[str]  # in saved files
-    _KERNEL: ClassVar[str]  # the fused step in csrc/kernels/
     _Options: type[OptionsT]
 
     def __init__(self, text_features: Tensor, *, backend: str = "auto", **options: Any) -> None:
@@ -209,6 +208,10 @@ class Cache(Generic[OptionsT, MethodT]):
         """The reference method over the state and the derived tensors."""
         raise NotImplementedError
 
+    def _kernel_name(self) -> str:
+        """The fused step in csrc/kernels/."""
+        raise NotImplementedError
+
     def _derive(self, state: Mapping[str, Tensor], twins: Twins) -> dict[str, Tensor]:
         """Tensors that follow from the state and never change, so are not saved."""
         return {}
@@ -339,7 +342,7 @@ class Cache(Generic[OptionsT, MethodT]):
         tensors = state | derived
         kernel: Kernel | None = None
         if backend == "native":
-            kernel = native.bind(self._KERNEL, text.device, self._kernel_options() | tensors)
+            kernel = native.bind(self._kernel_name(), text.device, self._kernel_options() | tensors)
 
         self._state, self._derived, self._kernel = state, derived, kernel
         self._method = self._make_method(tensors, _classes_of(state, twins))

@@ -29,7 +29,6 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
     """
 
     _KIND = "gaussian"
-    _KERNEL = "GaussianStep"
     _Options = GaussianOptions
 
     def _own_layout(self, classes: int, dim: int) -> Layout:
@@ -55,6 +54,9 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
 
     def _groups_of_sums(self) -> list[str]:
         return ["sums"] if self._options.max_age is None else ["sums", "young"]
+
+    def _kernel_name(self) -> str:
+        return "GaussianStep"
 
     def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Gaussian:
         def part(kind: type[PartT], group: str) -> PartT:

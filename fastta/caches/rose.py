@@ -32,7 +32,6 @@ class RoseCache(Cache[RoseOptions, Rose]):
     """
 
     _KIND = "rose"
-    _KERNEL = "RoseStep"
     _Options = RoseOptions
 
     def __init__(
@@ -89,6 +88,9 @@ class RoseCache(Cache[RoseOptions, Rose]):
         if self._options.completion == "text":
             derived["links"] = text_links(state["text"], twins, self._options.graph_scale)
         return derived
+
+    def _kernel_name(self) -> str:
+        return "RoseGraphStep" if self._options.completion == "graph" else "RoseStep"
 
     def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rose:
         has_graph = self._options.completion == "graph"

@@ -24,7 +24,6 @@ class RtaCache(Cache[RtaOptions, Rta]):
     """
 
     _KIND = "rta"
-    _KERNEL = "RtaStep"
     _Options = RtaOptions
 
     @classmethod
@@ -56,6 +55,9 @@ class RtaCache(Cache[RtaOptions, Rta]):
         if self._options.completion == "none":
             return {}
         return {"links": text_links(state["text"], twins, self._options.graph_scale)}
+
+    def _kernel_name(self) -> str:
+        return "RtaStep"
 
     def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rta:
         slots = slots_in(tensors, "slots", self._options)

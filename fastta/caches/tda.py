@@ -24,7 +24,6 @@ class TdaCache(Cache[TdaOptions, Tda]):
     """
 
     _KIND = "tda"
-    _KERNEL = "TdaStep"
     _Options = TdaOptions
 
     def _own_layout(self, classes: int, dim: int) -> Layout:
@@ -36,6 +35,9 @@ class TdaCache(Cache[TdaOptions, Tda]):
                 (classes, negatives, MASK_WIDTH), torch.int32, -1, bounds=(-1, classes - 1)
             ),
         }
+
+    def _kernel_name(self) -> str:
+        return "TdaStep"
 
     def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Tda:
         slots, negatives = (slots_in(tensors, t, self._options) for t in ("slots", "negatives"))
