@@ -99,7 +99,8 @@ def _over_data(runs: Sequence[Measures]) -> Measures:
     means = {name: _mean([run[name] for run in runs]) for name in runs[0]}
     # Independent errors add in squares.
     margin = sum((run["gain_margin"] or 0) ** 2 for run in runs) ** 0.5 / len(runs)
-    return {**means, "gain_margin": margin}
+    totals = {name: sum(run[name] or 0 for run in runs) for name in ("images", "seconds")}
+    return {**means, **totals, "gain_margin": margin}
 
 
 def _over_orders(runs: Sequence[Measures]) -> Measures:

@@ -151,6 +151,7 @@ def test_a_folder_of_feature_files_gives_a_table_with_their_mean(archive, arrays
     half, pets, mean = results.rows
     assert [row["data"] for row in results.rows] == ["half", "pets", "mean"]
     assert mean["top1"] == pytest.approx((half["top1"] + pets["top1"]) / 2)
+    assert mean["images"] == 240
     assert pets["options"]["beta"] == 5, "a file's name alone does not choose a data set's values"
     assert fastta.evaluate(f"pets={archive}", "tda", seeds=1).rows[0]["options"]["beta"] == 7
 
