@@ -10,8 +10,6 @@ from fastta import ops
 from fastta.reference import evidence as reference
 from tests.ops.evidence_cases import cosines_of, every_fusion, loss_and_gradient
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-
 
 @every_fusion
 def test_a_batch_is_its_images_one_by_one(device, fusion):
@@ -98,7 +96,7 @@ def test_compiles_as_one_graph(device):
         )
 
 
-@needs_gpu
+@pytest.mark.cuda
 def test_replays_in_a_cuda_graph():
     def step(cosines):
         loss = ops.ree_loss(cosines)
