@@ -61,7 +61,7 @@ def encode_views(encoder: Encoder, photos: list[Image.Image], folder: Path) -> T
 
 
 def variants(encoder: Encoder, names: list[str], views: Tensor) -> Iterator[tuple[str, Tensor]]:
-    """Each variant's name and scores. A name that ends in "step" means no pooling and no cache."""
+    """Each variant's name and scores. Only the last two pool, and only the last has a cache."""
 
     def tuned(pool: bool = False, **options: object) -> Tensor:
         return PromptTuner(encoder, names, TuningOptions(pool=pool, **options)).step(views)[1]

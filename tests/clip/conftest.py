@@ -25,8 +25,6 @@ VARIANTS = {
     },
 }
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-
 
 def write_model(folder, variant):
     config = {"embed_dim": 24, "vision_cfg": VISION, "text_cfg": TEXT} | VARIANTS[variant]

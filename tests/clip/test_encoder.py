@@ -12,7 +12,7 @@ from fastta.clip import imagenet_classes, imagenet_templates, load_encoder, text
 from fastta.clip.pixels import PlainView
 from fastta.data.classes import read_classes
 from fastta.data.images import find_images, read_image
-from tests.clip.conftest import VARIANTS, needs_gpu, random_pixels
+from tests.clip.conftest import VARIANTS, random_pixels
 
 RESIZE_MODES = ["shortest", "longest", "squash"]
 SIZES = [(1, 1), (20, 33), (64, 64), (151, 90), (10, 170)]
@@ -132,7 +132,7 @@ def test_half_precision_stays_close(models, variant, precision, tolerance):
         assert 0 < (features.cpu() - encode(exact)).abs().max() < tolerance
 
 
-@needs_gpu
+@pytest.mark.cuda
 @pytest.mark.parametrize("variant", ["toy", "like-openai"])
 def test_replayed_batches_are_right_from_any_thread_and_stream(models, variant):
     on_cpu = models(variant).encoder

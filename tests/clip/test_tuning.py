@@ -8,7 +8,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from fastta.clip import PromptTuner, TuningOptions, imagenet_classes, load_encoder
 from fastta.clip.step import Progress
 from fastta.reference import evidence
-from tests.clip.conftest import needs_gpu
 
 NAMES = imagenet_classes()[:60]  # three packed rows
 RTA_PAPER = {"evidence": "cosine", "fusion": "dst", "keep": 0.9, "pool": False}
@@ -252,7 +251,7 @@ def test_a_step_never_waits_for_the_device(model, options):
     torch.testing.assert_close(episode, first)
 
 
-@needs_gpu
+@pytest.mark.cuda
 @pytest.mark.parametrize("options", [{}, RTA_PAPER, TPT, {"episodic": False}])
 def test_the_replayed_step_is_the_cpus(model, options):
     encoder = load_encoder(model.name, device="cuda", precision="fp32")

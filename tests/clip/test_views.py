@@ -9,9 +9,9 @@ from torchvision.transforms import RandomResizedCrop
 
 from fastta.clip import Views, augmix, load_encoder, pool_views
 from fastta.clip.crops import crop_each, crop_together, draw_boxes
-from tests.clip.conftest import needs_gpu, random_pixels
+from tests.clip.conftest import random_pixels
 
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 BILINEAR = Image.Resampling.BILINEAR
 
 
@@ -102,7 +102,7 @@ def test_the_mixture_has_tpts_distribution(monkeypatch):
     [
         (crop_each, "cpu"),
         (crop_together, "cpu"),
-        pytest.param(crop_together, "cuda", marks=needs_gpu),
+        pytest.param(crop_together, "cuda", marks=pytest.mark.cuda),
     ],
 )
 @pytest.mark.parametrize("sides", [(1, 1), (2, 30), (25, 18), (150, 201)])
@@ -165,7 +165,7 @@ def test_large_and_long_images_are_cropped_from_a_small_copy(model):
     assert views.prepare(Image.new("RGB", (2, 100_000))).source.shape == (34, 2, 3)
 
 
-@needs_gpu
+@pytest.mark.cuda
 @pytest.mark.parametrize("mixed", [False, True])
 def test_the_gpu_makes_the_cpus_views(model, mixed):
     made = []
