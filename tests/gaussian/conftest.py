@@ -1,15 +1,16 @@
 import pytest
-import torch
 
-from fastta import GaussianCache, native
+from fastta import GaussianCache
 
 
-@pytest.fixture(params=["native-cpu", "torch-cpu", "native-cuda"])
+@pytest.fixture(
+    params=[
+        pytest.param("native-cpu", marks=pytest.mark.native),
+        "torch-cpu",
+        pytest.param("native-cuda", marks=[pytest.mark.native, pytest.mark.cuda]),
+    ]
+)
 def make(request):
     """GaussianCache on each back end."""
     backend, device = request.param.split("-")
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
-    if backend == "native" and native.choose_backend("auto", torch.device(device)) != "native":
-        pytest.skip(f"needs the {device} kernels")
     return lambda text, **options: GaussianCache(text.to(device), backend=backend, **options)

@@ -145,7 +145,7 @@ def test_the_state_for_imagenet_is_under_64_mb():
     assert sum(tensor.nbytes for tensor in cache.state_dict().values()) < 64e6
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.cuda
 def test_a_cuda_graph_can_read_but_not_learn():
     text, features, _ = (tensor.cuda() for tensor in stream(100))
     cache = fastta.GaussianCache(text)
