@@ -10,7 +10,7 @@ from torch import Tensor
 from fastta import native
 from fastta.caches.base import Cache
 from fastta.caches.blocks import BLOCK_LENGTH
-from fastta.caches.state import Field, Layout, slot_fields, slots_in
+from fastta.caches.layout import Field, Layout, slot_fields, slots_in
 from fastta.reference.features import Classes, unit
 from fastta.reference.gaussian import LONGEST_INTERVAL, Gaussian, GaussianOptions, Head, Sums
 

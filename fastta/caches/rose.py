@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fastta.caches import blocks
 from fastta.caches.base import Cache
-from fastta.caches.state import Field, Layout, check_completion, slot_fields, slots_in
+from fastta.caches.layout import Field, Layout, check_completion, slot_fields, slots_in
 from fastta.checks import check_floats, unit_text
 from fastta.reference.features import Classes, Twins, product
 from fastta.reference.graph import Graph

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from fastta.caches.base import Cache
-from fastta.caches.state import Layout, check_completion, slot_fields, slots_in
+from fastta.caches.layout import Layout, check_completion, slot_fields, slots_in
 from fastta.reference.features import Classes, Twins
 from fastta.reference.rta import Rta, RtaOptions
 from fastta.reference.scoring import text_links

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastta.caches import blocks
 from fastta.caches.base import Cache
-from fastta.caches.state import Field, Layout, slot_fields, slots_in
+from fastta.caches.layout import Field, Layout, slot_fields, slots_in
 from fastta.reference.features import Classes
 from fastta.reference.tda import MASK_WIDTH, Tda, TdaOptions
 
