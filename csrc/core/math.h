@@ -21,10 +21,9 @@ FASTTA_FN float log1p(float x) { return ::log1pf(x); }
 // For x <= 88, as 2^n e^r with |r| <= ln(2) / 2.
 FASTTA_FN float exp(float x) {
   constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves n in the lowest bits
-  const float clamped = larger(x, kLowestExponent);
-  const float rounded = clamped * 1.44269504f + kRounder;
+  const float rounded = x * 1.44269504f + kRounder;
   const float n = rounded - kRounder;
-  const float r = (clamped - n * 0.693145752f) - n * 1.42860682e-6f;  // ln 2, in two parts
+  const float r = (x - n * 0.693145752f) - n * 1.42860682e-6f;  // ln 2, in two parts
 
   const float r2 = r * r;
   const float high = (1 / 24.0f + r * (1 / 120.0f)) + r2 * (1 / 720.0f + r * (1 / 5040.0f));

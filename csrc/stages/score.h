@@ -71,7 +71,7 @@ FASTTA_FN void cast_noisy_votes(const Block& block, int count, float beta, const
       count, copies,
       [&](int e, int i) {
         const float dot = ballots.dots[e] + noise.sigma * row(noise_dots, i, stride)[e];
-        return math::exp(smaller(beta * scales[i] * dot - beta, 1.0f));
+        return math::exp(beta * scales[i] * dot - beta);
       },
       [&](int e, float total) { means[e] = ballots.weights[e] * total * share; });
 }
