@@ -14,7 +14,7 @@ class Guard:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self._device: torch.device | None = None
+        self._device: int | None = None  # the index of a CUDA device
         self._stream: torch.Stream | None = None
         self._tensors: list[Tensor] = []
         with _registry:
@@ -22,7 +22,7 @@ class Guard:
 
     def protect(self, device: torch.device, tensors: Iterable[Tensor]) -> None:
         """From now on guard `tensors`, which the current stream has just written."""
-        self._device = device if device.type == "cuda" else None
+        self._device = device.index if device.type == "cuda" else None
         if self._device is None:
             self._stream, self._tensors = None, []
         else:
