@@ -5,6 +5,7 @@
     python benchmarks/gaussian.py cost [--device cuda]
 
 TDA and DOTA get their authors' values for each data set that has some. The others have one setting.
+DOTA takes minutes for each order of a stream with 1,000 classes.
 """
 
 import argparse
@@ -126,7 +127,7 @@ def cost(device: torch.device) -> None:
         }
         for name, cache in caches.items()
     ]
-    print_table(f"{COST_FEATURES:,} features in one call on {device}, {COST_SHAPE}", rows)
+    print_table(f"{COST_FEATURES:,} features in one call on {device}", rows)
 
 
 def main() -> None:
