@@ -1,7 +1,7 @@
 // RTA's loss and its gradient, for fastta/ops/evidence.py.
 //
-// Blocks share the views of all images. After a barrier, each block selects and fuses for
-// its own images. Blocks that share an image repeat that, which costs less than more barriers.
+// Blocks share the views of all images. They weigh their views, publish those that are kept, and
+// differentiate them. Blocks that share an image each select and fuse it, which spares barriers.
 #pragma once
 
 #include "stages/evidence.h"
@@ -29,17 +29,17 @@ struct ReeLoss {
   Work work() const { return {images * views, Evidence::kCost * images * views * classes}; }
 
   struct Buffers {
-    float *terms, *uncertainty;  // of every view
-    int *places, *kept;          // of one image: each view's place by uncertainty, and the first
+    float* terms;        // of each image's kept views
+    float* uncertainty;  // of every view
+    int* places;         // of one image's views, by uncertainty
     double* sums;
     Dirichlet dirichlet;
     float *by_log_alpha, *by_evidence;
   };
   FASTTA_BOTH Buffers buffers(Memory& memory) const {
-    return {memory.common<float>(int64_t{images} * views * classes),
+    return {memory.common<float>(int64_t{images} * fusion.views * classes),
             memory.common<float>(images * views),
             memory.local<int>(views),
-            memory.local<int>(fusion.views),
             memory.local<double>(classes),
             {memory.local<float>(classes), memory.local<float>(classes)},
             memory.local<float>(classes),
@@ -53,16 +53,14 @@ struct ReeLoss {
     for (int r = own.begin; r < own.end; ++r) weigh(block, b, r);
     grid.sync();
 
-    // Dempster's terms are dear, so they replace the evidence of the kept views only.
-    if (fusion.rule == Fusion::kDempster) {
-      for (int r = own.begin; r < own.end; ++r) {
-        if (r == own.begin || r % views == 0) select(block, b, r / views);
-        float* terms = row(b.terms, r, classes);
-        const int count = b.places[r % views] < fusion.views ? classes : 0;
-        block.each(count, [&](int c) { terms[c] = fusion.dempster_term(terms[c]); });
+    for (int r = own.begin; r < own.end; ++r) {
+      const int image = r / views, view = r % views;
+      if (r == own.begin || view == 0) select(block, b, image);
+      if (const int place = b.places[view]; place < fusion.views) {
+        fusion.terms_of(block, row(gradient, r, classes), terms_at(b, image, place));
       }
-      grid.sync();
     }
+    grid.sync();
 
     for (int r = own.begin; r < own.end; ++r) {
       const int image = r / views, view = r % views;
@@ -73,8 +71,8 @@ struct ReeLoss {
       }
 
       float* result = row(gradient, r, classes);
-      if (b.places[view] < fusion.views) {
-        fusion.pull_back(block, b.dirichlet, row(b.terms, r, classes), b.by_log_alpha,
+      if (const int place = b.places[view]; place < fusion.views) {
+        fusion.pull_back(block, b.dirichlet, terms_at(b, image, place), b.by_log_alpha,
                          b.by_evidence);
         evidence.pull_back(block, row(cosines, r, classes), classes, b.by_evidence, result);
       } else {
@@ -90,10 +88,15 @@ struct ReeLoss {
   float *loss, *gradient;
 
  private:
+  FASTTA_FN float* terms_at(const Buffers& b, int image, int place) const {
+    return row(b.terms, image * fusion.views + place, classes);
+  }
+
+  // A view's row of the gradient holds its evidence for the time being.
   template <class Block>
   FASTTA_FN void weigh(const Block& block, const Buffers& b, int r) const {
-    float* terms = row(b.terms, r, classes);
-    const float total = evidence.total_of(block, row(cosines, r, classes), classes, terms);
+    float* amounts = row(gradient, r, classes);
+    const float total = evidence.total_of(block, row(cosines, r, classes), classes, amounts);
     // A view with NaN comes first, so that the fault shows in the loss.
     block.once([&] { b.uncertainty[r] = total > 0 ? classes / total : -1; });
   }
@@ -102,20 +105,17 @@ struct ReeLoss {
   template <class Block>
   FASTTA_FN void select(const Block& block, const Buffers& b, int image) const {
     const float* u = row(b.uncertainty, image, views);
+    block.once([] {});  // some threads may still be reading the last image's places
     block.each_sum(
         views, views, [&](int v, int w) { return int((u[w] < u[v]) | ((u[w] == u[v]) & (w < v))); },
         [&](int v, int place) { b.places[v] = place; });
-    block.each_scalar(views, [&](int v) {
-      if (b.places[v] < fusion.views) b.kept[b.places[v]] = v;
-    });
   }
 
   template <class Block>
   FASTTA_FN float fuse(const Block& block, const Buffers& b, int image) const {
-    const float* terms = row(b.terms, image * views, classes);
+    const float* terms = terms_at(b, image, 0);
     block.each_sum(
-        classes, fusion.views,
-        [&](int c, int k) { return double{row(terms, b.kept[k], classes)[c]}; },
+        classes, fusion.views, [&](int c, int k) { return double{row(terms, k, classes)[c]}; },
         [&](int c, double sum) { b.sums[c] = sum; });
     const int top = fusion.describe(block, b.sums, b.dirichlet);
     return expected_entropy(block, b.dirichlet, top, classes, b.by_log_alpha);

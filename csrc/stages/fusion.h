@@ -24,6 +24,12 @@ struct Fusion {
     return math::log1p(evidence * (1.0f / classes));
   }
 
+  template <class Team>
+  FASTTA_FN void terms_of(const Team& team, const float* evidence, float* terms) const {
+    if (rule == kAverage) return team.each(classes, [&](int c) { terms[c] = evidence[c]; });
+    team.each(classes, [&](int c) { terms[c] = dempster_term(evidence[c]); });
+  }
+
   // Fills `a` from each class's sum of terms, and returns the top class. The sums are doubles
   // because near-uniform evidence differs only in their later digits.
   template <class Team>

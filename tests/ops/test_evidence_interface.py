@@ -140,3 +140,11 @@ GOOD = torch.zeros(4, 5)
 def test_a_wrong_argument_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_gradients_add_up_over_repeated_backward_passes(device):
+    cosines = cosines_of(10, 13).to(device).requires_grad_()
+    loss = ops.ree_loss(cosines)
+    for _ in range(3):
+        loss.backward(retain_graph=True)
+    assert_close(cosines.grad.cpu(), 3 * loss_and_gradient(cosines)[1])
