@@ -31,6 +31,11 @@ def run(device: torch.device, class_counts: list[int]) -> Iterator[Row]:
         case = {"operation": name, "C": workload.classes}
         yield from with_ratios(race(case, contenders, inputs, device))
 
+    # With no work to do, what is left is the call and PyTorch's autograd.
+    empty = Contender("floor: one view of two classes", _with_gradient(ops.ree_loss, {}))
+    leaves = [torch.zeros(1, 2, device=device, requires_grad=True)] * CALLS
+    yield from race({"operation": "ree_loss and gradient", "C": 2}, [empty], leaves, device)
+
 
 def _pair(ours: Operation, eager: Operation) -> list[Contender]:
     return [Contender("fastta", ours), Contender("eager", eager)]
@@ -110,6 +115,8 @@ def _evidential(workload: Workload) -> Iterator[tuple[str, Sequence[Any], list[C
     for fusion, keep, kind in (("avg", 0.1, "odds"), ("dst", 0.1, "odds"), ("dst", 0.9, "cosine")):
         options = {"fusion": fusion, "keep": keep, "evidence": kind}
         contenders = _pair(_with_gradient(ops.ree_loss, options), _with_gradient(_loss, options))
+        plain = _with_gradient(_loss, options | {"select_first": False})
+        contenders.append(Contender("eager, autograd over all views", plain))
         if fusion == "dst":
             folded = _with_gradient(_loss, options | {"fusion": "pairwise"})
             contenders.append(Contender("eager, pair by pair", folded, most_calls=4))
@@ -119,7 +126,7 @@ def _evidential(workload: Workload) -> Iterator[tuple[str, Sequence[Any], list[C
 def _with_gradient(loss_of: Callable[..., Tensor], options: dict[str, Any]) -> Operation:
     def both(cosines: Tensor) -> Sequence[Tensor]:
         loss = loss_of(cosines, **options)
-        return loss, *torch.autograd.grad(loss, cosines)
+        return loss.detach(), *torch.autograd.grad(loss, cosines)
 
     return both
 
@@ -149,10 +156,15 @@ def _fuse(evidence: Tensor, fusion: str) -> Tensor:
     return classes * belief / uncertainty
 
 
-def _loss(cosines: Tensor, *, fusion: str, keep: float, evidence: str) -> Tensor:
-    """The closed form, with autograd over the kept views only."""
-    with torch.no_grad():
-        kept = _evidence(cosines, evidence).sum(1).topk(int(keep * len(cosines))).indices
-    alpha = _fuse(_evidence(cosines.index_select(0, kept), evidence), fusion) + 1
+def _loss(
+    cosines: Tensor, *, fusion: str, keep: float, evidence: str, select_first: bool = True
+) -> Tensor:
+    """The closed form. With `select_first`, autograd sees the kept views only."""
+    by_view = _evidence(cosines.detach() if select_first else cosines, evidence)
+    kept = by_view.detach().sum(1).topk(int(keep * len(cosines))).indices
+    if select_first:
+        alpha = _fuse(_evidence(cosines.index_select(0, kept), evidence), fusion) + 1
+    else:
+        alpha = _fuse(by_view.index_select(0, kept), fusion) + 1
     total = alpha.sum()
     return torch.digamma(total + 1) - alpha.dot(torch.digamma(alpha + 1)) / total

@@ -18,7 +18,6 @@ COLOURS = {
     "eager": "tab:blue",
     "compiled, in a graph": "tab:green",
     "as written": "tab:purple",
-    "eager, pair by pair": "tab:purple",
     "floor: bytes": "grey",
 }
 

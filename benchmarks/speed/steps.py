@@ -21,7 +21,7 @@ from speed.workload import (
 )
 
 CHECKED_STEPS = 16
-MOST_CALLS = {"cpu": 200, "cuda": 1000}  # in a round
+MOST_CALLS = {"cpu": 128, "cuda": 1000}  # in a round
 # The baselines hold A Aᵀ in fp32, where its entries of thousands and more lose their last digits.
 TOLERANCE = {"rose": 1e-3, "rose-paper": 1e-2, "rta": 1e-3, "tda": 1e-3}
 
