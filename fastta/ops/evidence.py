@@ -112,8 +112,6 @@ class _ReeLoss(torch.autograd.Function):
         if torch.is_grad_enabled():  # higher derivatives are wanted, which the kernel lacks
             loss = _reference_loss(cosines, context.options)
             return torch.autograd.grad(loss, cosines, outer, create_graph=True)[0], None
-        if outer.is_cpu and not outer.ndim and outer.item() == 1:  # as from loss.backward()
-            return gradient, None
         return gradient * (outer[..., None, None] if outer.ndim else outer), None
 
 
