@@ -66,7 +66,7 @@ class _Block:
     ) -> None:
         self.units = unit(features).float().contiguous()
         self.cosines = method.classes.cosines(self.units)
-        self._arguments = arguments | {
+        self._arguments: dict[str, Any] = arguments | {
             "update": update,
             "block.features": self.units,
             "block.cosines": self.cosines,

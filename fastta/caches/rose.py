@@ -62,7 +62,7 @@ class RoseCache(Cache[RoseOptions, Rose]):
     @classmethod
     def paper(cls, text_features: Tensor, **options: Any) -> "RoseCache":
         """The closest reading of the paper: alpha=3, completion="graph", update_first=True."""
-        preset = {"alpha": 3.0, "completion": "graph", "update_first": True}
+        preset: dict[str, Any] = {"alpha": 3.0, "completion": "graph", "update_first": True}
         return cls(text_features, **(preset | options))
 
     def _own_layout(self, classes: int, dim: int) -> Layout:

@@ -29,7 +29,12 @@ class RtaCache(Cache[RtaOptions, Rta]):
     @classmethod
     def paper(cls, text_features: Tensor, **options: Any) -> "RtaCache":
         """The closest reading of the paper, which is far below zero-shot on real features."""
-        preset = {"alpha": 2.0, "evidence": "cosine", "completion": "none", "anchor": False}
+        preset: dict[str, Any] = {
+            "alpha": 2.0,
+            "evidence": "cosine",
+            "completion": "none",
+            "anchor": False,
+        }
         return cls(text_features, **(preset | options))
 
     def step(

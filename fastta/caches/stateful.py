@@ -43,6 +43,14 @@ class Stateful(Generic[OptionsT, MethodT]):
     _KIND: ClassVar[str]  # in saved files
     _Options: type[OptionsT]
 
+    _options: OptionsT
+    _guard: Guard
+    _state: dict[str, Tensor]
+    _derived: dict[str, Tensor]
+    _device: torch.device
+    _classes: int
+    _dim: int
+
     def __init__(self, text_features: Tensor, *, backend: str = "auto", **options: Any) -> None:
         self._configure(backend, options)
         self._install(self._new_state(unit_text(text_features)))
