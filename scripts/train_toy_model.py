@@ -58,9 +58,14 @@ def draw_training_set(rng: np.random.Generator) -> tuple[torch.Tensor, torch.Ten
 
 
 def random_crops(pixels: torch.Tensor) -> torch.Tensor:
-    """Normalised crops of at least half the area, half of them mirrored."""
+    """Normalised crops, half of them mirrored.
+
+    They go down to RTA's smallest, so that the model learns to doubt a view that shows little.
+    """
     count = len(pixels)
-    sides = torch.empty(count, 2).uniform_(0.7, 1.1).clamp(max=1)
+    areas = torch.empty(count, 1).uniform_(0.08, 1.2)
+    stretch = torch.empty(count, 1).uniform_(-0.15, 0.15) * torch.tensor([1, -1])
+    sides = (areas.sqrt() * stretch.exp()).clamp(max=1)
     offsets = (1 - sides) * torch.empty(count, 2).uniform_(-1, 1)
     sides[::2, 0] *= -1
     transforms = torch.cat([torch.diag_embed(sides), offsets[:, :, None]], dim=2)

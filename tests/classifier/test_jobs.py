@@ -11,17 +11,17 @@ CACHED = [("rose", {}), ("tda", {}), ("gaussian", {}), ("rta", {"views": 2})]
 
 @pytest.mark.parametrize(("method", "options"), [*CACHED, ("zero-shot", {})])
 def test_a_calibrated_threshold_withholds_images_of_no_class(method, options):
-    pictures, labels = draw_pictures(96)
+    pictures, labels = draw_pictures(240)
     inside = [picture for picture, label in zip(pictures, labels, strict=True) if label < 3]
     outside = [picture for picture, label in zip(pictures, labels, strict=True) if label >= 3]
     classifier = toy(method, CLASSES[:3], **options)
-    assert classifier.calibrate(inside[:20]) == classifier.min_similarity
+    assert classifier.calibrate(inside[:40]) == classifier.min_similarity
 
-    predictions = list(classifier.classify(inside[20:] + outside[:12]))
+    predictions = list(classifier.classify(inside[40:] + outside[:12]))
     withheld = [p.label is None for p in predictions]
     assert withheld == [p.similarity < classifier.min_similarity for p in predictions]
-    assert sum(withheld[:4]) <= 1
-    assert sum(withheld[4:]) >= 8
+    assert sum(withheld[:20]) <= 5
+    assert sum(withheld[20:]) >= 8
     assert all(p.error is None and p.confidence for p in predictions)
     if classifier.cache is not None:
         assert classifier.cache.stats()["rejected"] == sum(withheld)
