@@ -127,7 +127,7 @@ def main() -> None:
         for half in halves:
             scores = method(half, names, inputs)
             changed = int((scores.argmax(1) != exact.argmax(1)).sum())
-            print_row(f"{name}, {half.precision}", scores, labels, f"{changed} labels changed")
+            print_row(f"{name}, {half.precision}", scores, labels, f"labels changed: {changed}")
 
 
 if __name__ == "__main__":
