@@ -5,6 +5,7 @@ import json
 import os
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,14 @@ TemplateSource = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 SEPARATORS = ",;\t"
 COMMENT = re.compile(r"#+(\s|$)")
+BULLET = re.compile(r"([-*•]|\d+[.):])\s+")
+QUOTED_NAME = re.compile(r"\s*['\u2018\u201c](.+)['\u2019\u201d]\s*")
+QUOTED_TEMPLATE = re.compile(r"""(["'])(.* .*)\1,?""")
+HEADER = re.compile(r"(class|label|category)( ?names?)?|classes|labels|categories|names?")
+SAVE_AS_UTF8 = (
+    "save it as UTF-8 (in Notepad choose that encoding under Save as, in Excel the type "
+    "CSV UTF-8, in PowerShell -Encoding utf8)"
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,10 @@ def read_classes(source: ClassSource | ClassList) -> ClassList:
     if not isinstance(source, str | os.PathLike):
         return _checked((name, ()) for name in source)
     if os.path.isdir(source):
-        return _checked((folder.name, ()) for folder in class_folders(source))
+        names = [folder.name for folder in class_folders(source)]
+        if len(names) < 2:
+            raise ValueError(f"{source} must hold a folder for each of at least 2 classes")
+        return _checked((name, ()) for name in names)
     if isinstance(source, os.PathLike) or os.path.exists(source):
         text = read_text(source)
         try:
@@ -81,11 +93,11 @@ def read_classes(source: ClassSource | ClassList) -> ClassList:
 
 
 def read_templates(source: TemplateSource) -> tuple[str, ...]:
-    """Prompt templates, each given as itself or in a text file with one a line."""
+    """Prompt templates, each given as itself, or in a file with one a line or a JSON list."""
     templates: list[str] = []
     for item in [source] if isinstance(source, str | os.PathLike) else source:
         if isinstance(item, os.PathLike) or ("{}" not in item and os.path.exists(item)):
-            templates += filter(None, map(str.strip, read_text(item).splitlines()))
+            templates += _templates_in(item)
         else:
             templates.append(item)
     if not templates:
@@ -100,9 +112,39 @@ def read_templates(source: TemplateSource) -> tuple[str, ...]:
 
 def read_text(path: str | os.PathLike[str]) -> str:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path} is not UTF-8 text, on line {line}: {SAVE_AS_UTF8}") from None
+    if "\0" in text:  # plain letters in UTF-16 pass for UTF-8
+        raise ValueError(f"{path} is not UTF-8 text: {SAVE_AS_UTF8}")
+    return text
+
+
+def _templates_in(path: str | os.PathLike[str]) -> list[str]:
+    text = read_text(path).replace("\ufeff", "").strip()
+    if Path(path).suffix.lower() == ".json" or re.match(r"""\[\s*["']""", text):
+        try:
+            listed = json.loads(text)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(f"{path} is not valid JSON: {error}") from None
+        if not isinstance(listed, list) or not all(isinstance(item, str) for item in listed):
+            raise ValueError(f"{path} must hold a JSON list of templates")
+    else:
+        lines = (line.strip() for line in text.splitlines())
+        listed = [_unquoted(line) for line in lines if line and not COMMENT.match(line)]
+    for template in listed:
+        if "{}" not in template:
+            raise ValueError(f"{path}: the template {template!r} has no {{}} for the class name")
+    return listed
+
+
+def _unquoted(template: str) -> str:
+    """Without the quotes of a line from a Python list, or from a spreadsheet."""
+    quoted = QUOTED_TEMPLATE.fullmatch(template)
+    if quoted is None or quoted[1] in quoted[2].replace('""', ""):
+        return template
+    return quoted[2].replace('""', '"')
 
 
 def _parse(text: str, is_json: bool = False) -> ClassList:
@@ -111,9 +153,23 @@ def _parse(text: str, is_json: bool = False) -> ClassList:
         return _parse_json(text)
     stripped = (line.strip() for line in text.splitlines())
     lines = [line for line in stripped if line.strip(SEPARATORS) and not COMMENT.match(line)]
-    if len(lines) == 1:
-        return _checked((name, ()) for name in _cells(lines[0]))
-    return _checked((_only_name(line), ()) for line in lines)
+    names = _cells(lines[0]) if len(lines) == 1 else _one_on_each(lines)
+    if all(map(QUOTED_NAME.fullmatch, names)):  # pasted from Python, or from a word processor
+        names = [name.strip()[1:-1] for name in names]
+    return _checked((name, ()) for name in names)
+
+
+def _one_on_each(lines: list[str]) -> list[str]:
+    if all(map(BULLET.match, lines)):
+        lines = [BULLET.sub("", line, count=1) for line in lines]
+    names = [_only_name(line) for line in lines]
+    if names and HEADER.fullmatch(class_key(names[0])):
+        warnings.warn(
+            f"{names[0]!r} is read as a class: if it is a header, delete it", stacklevel=1
+        )
+    elif names and all(re.search("[,;] ", line) and line[0] != '"' for line in lines):
+        warnings.warn(f"each line is read as one class, such as {names[0]!r}", stacklevel=1)
+    return names
 
 
 def _cells(line: str) -> list[str]:
@@ -129,7 +185,8 @@ def _cells(line: str) -> list[str]:
 def _only_name(line: str) -> str:
     """A comma and a space belong to the name, as in "crane, the bird". A bare one parts columns."""
     name = line.rstrip(SEPARATORS)
-    if not name.startswith('"') and not re.search(r"[,;]\S|\t", name):
+    is_wrapped_list = line[-1] in ",;" and line[-1] in name
+    if not (name.startswith('"') or is_wrapped_list or re.search(r"[,;]\S|\t", name)):
         return name
     cells = _cells(name)
     if len(cells) != 1:

@@ -22,6 +22,7 @@ EXTENSIONS = HEIC_EXTENSIONS | {
 }
 # What macOS, Windows and Synology leave beside photos.
 SIDE_NAMES = {".ds_store", "__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"}
+NO_CLASS_FOLDER = "_no class"  # where sorting puts the images that got no label
 
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -47,8 +48,8 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
 
 
 def class_folders(root: str | os.PathLike[str]) -> list[Path]:
-    """The visible folders in `root`, sorted by name."""
-    return [path for path in _visible(Path(root)) if path.is_dir()]
+    """The visible folders in `root` that can stand for a class, sorted by name."""
+    return [path for path in _visible(Path(root)) if path.is_dir() and path.name != NO_CLASS_FOLDER]
 
 
 def _is_side_file(name: str) -> bool:

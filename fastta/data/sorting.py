@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from fastta.data.images import NO_CLASS_FOLDER
 from fastta.data.store import image_key
 
-NO_CLASS = "_no class"
 NOT_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
 LONGEST_NAME = 200  # bytes, which leaves room for a suffix within the usual 255
@@ -29,7 +29,7 @@ class Sorter:
 
     def place(self, image: str | os.PathLike[str], label: str | None) -> Path:
         """Put `image` in the folder of `label`, unless the same bytes are there by that name."""
-        folder = self._root / (NO_CLASS if label is None else self._folders[label])
+        folder = self._root / (NO_CLASS_FOLDER if label is None else self._folders[label])
         if self._root.resolve() not in folder.resolve().parents:
             raise ValueError(f"{folder} is a link that leads outside {self._root}")
         folder.mkdir(exist_ok=True)
@@ -63,7 +63,7 @@ class Sorter:
 
 def folder_names(classes: Sequence[str]) -> dict[str, str]:
     """For each class a folder's name of its own, which Linux, macOS and Windows all accept."""
-    folders, taken = {}, {NO_CLASS}
+    folders, taken = {}, {NO_CLASS_FOLDER}
     # A name that needs no change keeps it, and the order of the list does not matter.
     for name in sorted(set(classes), key=lambda name: (_safe(name) != name, name)):
         numbered = (f"{_safe(name)} ({number})" for number in itertools.count(2))

@@ -18,6 +18,10 @@ NAMES = ("cat", "golden retriever", "café")
         "cat\ngolden retriever\ncafé",
         "# Pets\ncat\ngolden retriever\n#\ncafé",
         "\ufeffcat\r\n\r\n golden\u00a0retriever\t\r\ncafe\u0301\r\n\r\n",
+        "- cat\n- golden retriever\n- café",
+        "1. cat\n2. golden retriever\n10. café",
+        "'cat', 'golden retriever', 'café'",
+        "“cat”,\n“golden retriever”,\n“café”",
         "cat\rgolden retriever\rcafé\r",
         'cat,\n"golden retriever",\n,\ncafé,\n',
         '["cat", "golden retriever", "caf\\u00e9"]',
@@ -31,7 +35,7 @@ def test_every_way_to_write_a_list_gives_the_same_classes(tmp_path, text):
 
 
 def test_a_folder_gives_the_names_of_its_folders(tmp_path):
-    for name in ("dog", "cat", ".git", "__MACOSX"):
+    for name in ("dog", "cat", ".git", "__MACOSX", "_no class"):
         (tmp_path / name).mkdir()
     (tmp_path / "README").touch()
     assert read_classes(tmp_path).names == ("cat", "dog")
@@ -70,6 +74,7 @@ def test_descriptions_stand_in_for_the_templates():
         ("0,cat\n1,dog", "'0,cat' is not one name"),
         ("0\tcat\n1\tdog", "is not one name"),
         ('"cat","dog"\nfox', "is not one name"),
+        ("cat, dog,\nfox, owl", "'cat, dog,' is not one name"),
         ("cat,", "at least 2 classes"),
         ("clases.txt", "neither a file nor a list"),
         ('["cat", "dog",]', "not valid JSON.*column"),
@@ -89,8 +94,31 @@ def test_a_bad_list_is_refused_with_the_cause(source, cause):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_is_refused_and_not_guessed(tmp_path, encoding):
     (tmp_path / "classes.txt").write_text("\n".join(NAMES), encoding=encoding)
-    with pytest.raises(ValueError, match=r"classes\.txt.*UTF-8"):
+    for read in (read_classes, read_templates):
+        with pytest.raises(ValueError, match=r"classes\.txt is not UTF-8.*Notepad.*CSV UTF-8"):
+            read(tmp_path / "classes.txt")
+
+
+def test_utf_16_of_plain_letters_is_refused_although_it_decodes(tmp_path):
+    (tmp_path / "classes.txt").write_text("cat\ndog", encoding="utf-16-le")
+    with pytest.raises(ValueError, match="not UTF-8 text: save it as UTF-8"):
         read_classes(tmp_path / "classes.txt")
+
+
+def test_a_mark_that_only_some_names_have_is_part_of_them():
+    assert read_classes("- 1\n2. Liga\n'em'").names == ("- 1", "2. Liga", "'em'")
+
+
+@pytest.mark.parametrize(
+    ("text", "warning", "first"),
+    [
+        ("Class_name\ncat\ndog", "if it is a header", "Class_name"),
+        ("cat, dog\nfox, owl", "each line is read as one class", "cat, dog"),
+    ],
+)
+def test_a_doubtful_list_is_read_as_it_stands_with_a_warning(text, warning, first):
+    with pytest.warns(UserWarning, match=warning):
+        assert read_classes(text).names[0] == first
 
 
 @pytest.mark.parametrize("text", ['// mine\n["cat", "dog"]', '"cat"'])
@@ -115,3 +143,24 @@ def test_templates_come_as_text_or_from_a_file(tmp_path):
 def test_a_template_without_a_place_for_the_name_is_refused():
     with pytest.raises(ValueError, match=r"'a photo of \{name\}' has no \{\}"):
         read_templates("a photo of {name}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '# Mine\na {}, a pet.\nthe "{}"',
+        '["a {}, a pet.", "the \\"{}\\""]',
+        """    'a {}, a pet.',\n    'the "{}"',\n""",
+        '"a {}, a pet."\r\n"the ""{}"""\r\n',
+    ],
+)
+def test_every_way_to_write_a_template_file_gives_the_same_templates(tmp_path, text):
+    (tmp_path / "templates").write_bytes(text.encode())
+    assert read_templates(tmp_path / "templates") == ("a {}, a pet.", 'the "{}"')
+
+
+@pytest.mark.parametrize("text", ["['a {}', 'the {}']", '["a {}", 1]', "a {}\na photo"])
+def test_a_bad_template_file_is_refused_by_name(tmp_path, text):
+    (tmp_path / "mine.txt").write_text(text)
+    with pytest.raises(ValueError, match=r"mine\.txt"):
+        read_templates(tmp_path / "mine.txt")

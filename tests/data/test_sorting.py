@@ -6,12 +6,13 @@ from pathlib import PureWindowsPath
 
 import pytest
 
-from fastta.data.sorting import NO_CLASS, Sorter, folder_names
+from fastta.data.images import NO_CLASS_FOLDER
+from fastta.data.sorting import Sorter, folder_names
 from tests.data.test_images import link
 
 AWKWARD = [
     *("..", ".", "../up", "/root", "a/b", "a_b", "a\\b", "A:b", "C:\\x", ".hidden", "what?"),
-    *("CON", "nul.txt", "com1", "etc.", "é" * 300, "é" * 301, NO_CLASS),
+    *("CON", "nul.txt", "com1", "etc.", "é" * 300, "é" * 301, NO_CLASS_FOLDER),
 ]
 
 
