@@ -85,7 +85,11 @@ class Classifier:
         """Learn from labelled examples. A label is a class's name or its index."""
         teach = self._adapter.cache_method("teach")
         listed = list(_as_stream(images))
-        given = [labels] * len(listed) if isinstance(labels, str | int) else list(labels)
+        if not listed and isinstance(images, str | os.PathLike):
+            raise ValueError(f"there are no images in {images}")
+        if isinstance(labels, str) or not isinstance(labels, Iterable):
+            labels = [labels] * len(listed)
+        given = list(labels)
         if len(given) != len(listed):
             raise ValueError(f"there are {len(listed)} images but {len(given)} labels")
         with self._lock:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+NO_FEATURE = "the model gave no finite feature"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Prediction:
@@ -42,7 +44,7 @@ class Scores:
 
         def prediction(row: int, path: str | None) -> Prediction:
             if math.isnan(confidences[row]):
-                return Prediction(path=path, error="the model gave no finite feature")
+                return Prediction(path=path, error=NO_FEATURE)
             return Prediction(
                 path=path,
                 label=None if rejected[row] else names[indices[row]],

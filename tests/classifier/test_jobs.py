@@ -1,5 +1,6 @@
 """Thresholds, examples and changing classes, through Classifier."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -79,3 +80,11 @@ def test_reset_starts_again(pictures):
     first = probabilities(classifier, pictures[:4])
     classifier.reset()
     assert torch.equal(probabilities(classifier, pictures[:4]), first)
+
+
+def test_one_label_may_be_a_numpy_index_and_a_folder_must_hold_examples(pictures, tmp_path):
+    classifier = toy()
+    classifier.teach(pictures[:2], np.int64(1))
+    with pytest.raises(ValueError, match="there are no images in"):
+        classifier.teach(tmp_path, "star")
+    assert classifier.cache.state_dict()["examples.counts"].tolist()[:4] == [0, 2, 0, 0]

@@ -91,6 +91,9 @@ def _add_output_arguments(group: "argparse._ArgumentGroup") -> None:
 def run(args: argparse.Namespace) -> int:
     from fastta.cli.classify.inputs import check_destinations, gather_images
 
+    for name in ("list", "examples", "calibrate", "sort_into"):
+        if getattr(args, name) == "":  # as from a shell variable that is not set
+            raise ValueError(f"--{name.replace('_', '-')} was given an empty name")
     if args.copy and not args.sort_into:
         raise ValueError("--copy needs --sort-into DIR")
     images = gather_images(args)

@@ -2,13 +2,17 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fastta.cli.overwriting import Source, check_replaceable
+from fastta.data.classes import SAVE_AS_UTF8
 from fastta.data.images import EXTENSIONS, find_images
 
 STANDARD_INPUT = "-"
+UNDECODED = re.compile("[\udc80-\udcff]")  # bytes that are not UTF-8
 
 
 def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
@@ -17,6 +21,11 @@ def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
     lists = [STANDARD_INPUT] * (len(named) < len(args.paths)) + [args.list] * bool(args.list)
     if not named and not lists:
         raise ValueError("name images or folders, or give --list FILE, or - for standard input")
+    for path in named:
+        # A missing image gets a row. Anything else is a typo, or the rest of a list with a space.
+        if not os.path.lexists(path) and Path(path).suffix.lower() not in EXTENSIONS:
+            hint = ": put quotes around a class list that has spaces" if "," in path else ""
+            raise ValueError(f"{path} does not exist{hint}")
 
     def listed() -> Iterator[str]:
         yield from named
@@ -43,12 +52,16 @@ def _listed_paths(name: str) -> Iterator[str]:
         source, encoding="utf-8-sig", errors="surrogateescape", closefd=source == name
     ) as file:
         for line in file:
-            if "\0" in line:
-                where = "standard input" if name == STANDARD_INPUT else name
-                raise ValueError(f"{where} is not UTF-8 text with a path on each line")
             exact = line.removesuffix("\n")
             # Windows' "Copy as path" adds quotes.
             path = exact if os.path.lexists(exact) else exact.strip().strip('"\ufeff')
+            # A name need not be UTF-8, and a feed must outlast a file that is gone.
+            is_garbled = UNDECODED.search(path) and file.seekable() and not os.path.lexists(path)
+            if is_garbled or "\0" in path:
+                where = "standard input" if name == STANDARD_INPUT else name
+                raise ValueError(
+                    f"{where} is not UTF-8 text with a path on each line: {SAVE_AS_UTF8}"
+                )
             if path:
                 yield os.path.expanduser(path)
 
@@ -66,6 +79,8 @@ def _outside(sorted_folder: str | None, paths: Iterable[str]) -> Iterator[Path]:
 
 def check_destinations(args: argparse.Namespace, images: Iterable[Path]) -> None:
     """Refuse, before any work, an output or a state file that can't or must not be written."""
+    if args.sort_into and os.path.exists(args.sort_into) and not os.path.isdir(args.sort_into):
+        raise ValueError(f"--sort-into needs a folder, and {args.sort_into} is a file")
     for flag, name in (("--output", args.output), ("--state", args.state)):
         if name is None:
             continue
@@ -79,18 +94,7 @@ def check_destinations(args: argparse.Namespace, images: Iterable[Path]) -> None
         return
     if args.state and Path(args.state).resolve() == Path(args.output).resolve():
         raise ValueError("--output and --state name the same file")
-    if os.path.isfile(args.output):
-        output = os.stat(args.output)
-        for source in (*_other_inputs(args), *images):
-            if os.path.exists(source) and os.path.samestat(os.stat(source), output):
-                raise ValueError(f"--output {args.output} would overwrite an input of this run")
-
-
-def _other_inputs(args: argparse.Namespace) -> Iterator[str | Path | int]:
-    named = [args.list, args.classes, args.state, args.pretrained, *(args.templates or ())]
-    settings = [value for _, values in args.settings for value in values]
-    yield from (name for name in named + settings + args.paths if isinstance(name, str))
+    inputs: list[Source] = [*args.paths, *filter(None, [args.list, args.state]), *images]
     if STANDARD_INPUT in (*args.paths, args.list):
-        yield sys.stdin.fileno()
-    if args.model:
-        yield from Path(args.model.removeprefix("local-dir:")).expanduser().glob("open_clip_*")
+        inputs.append(sys.stdin.fileno())
+    check_replaceable(args.output, args, inputs)

@@ -7,7 +7,7 @@ import os
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +18,11 @@ from fastta.cli.classify.rows import Format, Row, open_output, row_of
 from fastta.cli.classify.state import StateFile, digest
 from fastta.cli.classify.summary import Summary
 from fastta.cli.console import Status, progress_bar, say
+from fastta.data.images import read_image
 from fastta.data.sorting import Sorter
 from fastta.data.store import FeatureStore
 from fastta.pipeline import Batch
+from fastta.prediction import NO_FEATURE
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -109,7 +111,7 @@ class Job:
         """Go on with the saved job if this is the same one, and otherwise begin anew."""
         progress = self._progress
         done = f"{len(progress.rows):,} of {progress.total:,} images"
-        if job and job == progress.job:
+        if job and job == progress.job and not any(map(_is_mended, progress.rows)):
             say(f"Resuming: {done} are done.")
             return
         if 0 < len(progress.rows) < progress.total:
@@ -166,7 +168,8 @@ class Job:
     def _report(self, seconds: float) -> None:
         classifier = self._classifier
         backend = "" if classifier.cache is None else f"{classifier.cache.backend} back end, "
-        how = f"{classifier.method} ({backend}{classifier.device}) in {seconds:.1f} s"
+        method = f"{classifier.method} ({backend}{classifier.device})"
+        how = f"into {len(classifier.classes):,} classes with {method} in {seconds:.1f} s"
         lines = self._summary.histogram() if self._args.histogram else []
         say("\n".join(lines + self._summary.lines(how, classifier.min_similarity)))
 
@@ -178,3 +181,13 @@ def _version(image: Path) -> list[str | int]:
     except (OSError, ValueError):
         return [str(image)]
     return [str(image), status.st_size, status.st_mtime_ns]
+
+
+def _is_mended(saved_row: str) -> bool:
+    """Whether a failed image can be read now, as after a new permission or the HEIC extra."""
+    row = json.loads(saved_row)
+    if row["error"] and row["error"] != NO_FEATURE:
+        with suppress(OSError, ValueError, MemoryError):
+            read_image(row["path"], min_side=1)
+            return True
+    return False

@@ -3,6 +3,7 @@
 import argparse
 import os
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,12 @@ NAMES_SHOWN = 5
 
 def prepare(args: argparse.Namespace) -> tuple[Classifier, Progress]:
     options = _given_options(args)
-    threshold = options.pop("min_similarity", args.min_similarity)
+    threshold = args.min_similarity
+    if "min_similarity" in options:
+        if threshold is not None or args.calibrate:
+            raise ValueError("give only one of --min-similarity, --calibrate and --set for it")
+        threshold = options.pop("min_similarity")
+        threshold = -1 if threshold is None else threshold
     examples = _images_in(args.examples, "--examples") if args.examples else []
     typical = _images_in(args.calibrate, "--calibrate") if args.calibrate else []
 
@@ -40,6 +46,7 @@ def prepare(args: argparse.Namespace) -> tuple[Classifier, Progress]:
 
     if examples:
         _teach(classifier, progress, Path(args.examples))
+        _warn_of_a_lone_class(classifier)
     if typical:
         _calibrate(classifier, progress, typical)
     elif threshold is not None:
@@ -116,17 +123,29 @@ def _teach(classifier: Classifier, progress: Progress, root: Path) -> None:
     known = set(map(class_key, classifier.classes))
     folders = class_folders(root)
     strangers = [folder.name for folder in folders if class_key(folder.name) not in known]
-    if len(strangers) == len(folders):
-        raise ValueError(f"--examples needs a folder named for each class, and {root} has none")
+    found = {
+        (class_key(folder.name), image_key(image)): image
+        for folder in folders
+        if class_key(folder.name) in known
+        for image in find_images([folder])
+    }
+    if not found:
+        raise ValueError(
+            f"--examples needs a folder named for each class, such as "
+            f"{root / classifier.classes[0]}, and {root} has none with images"
+        )
     if strangers:
         warnings.warn(f"passing over examples of no listed class: {_some(strangers)}", stacklevel=1)
 
-    new: dict[tuple[str, str], Path] = {}
-    for folder in folders:
-        if (label := class_key(folder.name)) in known:
-            taught = set(progress.taught.get(label, ()))
-            keyed = ((image_key(image), image) for image in find_images([folder]))
-            new |= {(label, key): image for key, image in keyed if key not in taught}
+    taught = {(label, key) for label, keys in progress.taught.items() for key in keys}
+    uses = Counter(key for _, key in taught | found.keys())
+    if twice := [str(image) for (_, key), image in found.items() if uses[key] > 1]:
+        warnings.warn(
+            f"examples that count for more than one class: {_some(twice)}. Keep each in one "
+            "folder, and after moving one begin a new --state, which never forgets an example",
+            stacklevel=1,
+        )
+    new = {example: image for example, image in found.items() if example not in taught}
     if not new:
         return
     classifier.teach(list(new.values()), [label for label, _ in new])
@@ -134,8 +153,17 @@ def _teach(classifier: Classifier, progress: Progress, root: Path) -> None:
         progress.taught.setdefault(label, []).append(key)
     classes = counted(len({label for label, _ in new}), "class", "classes")
     say(f"Taught {counted(len(new), 'example')} of {classes}.")
-    if len(progress.taught) == 1:
-        warnings.warn("examples choose among the taught classes: teach at least two", stacklevel=1)
+
+
+def _warn_of_a_lone_class(classifier: Classifier) -> None:
+    """The cache is asked, because it also knows what was taught from Python."""
+    taught = classifier.cache.state_dict()["examples.counts"].nonzero().flatten().tolist()
+    if len(taught) == 1:
+        warnings.warn(
+            f"examples of {classifier.classes[taught[0]]} alone change no result, since they only "
+            "choose among the taught classes: add a folder for a class that it is mixed up with",
+            stacklevel=1,
+        )
 
 
 def _calibrate(classifier: Classifier, progress: Progress, images: list[Path]) -> None:

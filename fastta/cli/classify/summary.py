@@ -28,7 +28,7 @@ class Summary:
             self._thousandths[math.floor(row["similarity"] * 1000)] += 1
 
     def lines(self, how: str, min_similarity: float | None) -> list[str]:
-        lines = [f"Classified {counted(self.rows - self.failed, 'image')} with {how}."]
+        lines = [f"Classified {counted(self.rows - self.failed, 'image')} {how}."]
         if min_similarity is not None:
             lines.append(f"{self.rejected:,} got no label: similarity below {min_similarity:.6g}.")
         if self.failed:

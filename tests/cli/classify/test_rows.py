@@ -33,7 +33,7 @@ def paths(rows):
 def test_it_adapts_in_a_shuffle_and_writes_in_the_order_given(classify, flags, order):
     outcome = classify("photos", "--set", "alpha=9", *flags)
     assert (outcome.status, paths(outcome.rows)) == (0, PHOTOS)
-    assert "Classified 22 images with rose (" in outcome.err
+    assert "Classified 22 images into 12 classes with rose (" in outcome.err
     predictions = toy(alpha=9, batch_size=4).classify([PHOTOS[place] for place in order])
     for place, prediction in zip(order, predictions, strict=True):
         row = outcome.rows[place]
@@ -67,7 +67,7 @@ def test_an_unreadable_image_gets_a_row_and_shows_in_the_summary_and_status(clas
     assert [place for place, row in enumerate(outcome.rows) if not row["label"]] == [3, 22]
     assert "cut off" in outcome.rows[3]["error"]
     assert None not in outcome.rows[3].values()
-    assert "Classified 21 images" in outcome.err
+    assert "Classified 21 images into 12 classes" in outcome.err
     assert "2 images could not be read" in outcome.err
 
 
@@ -96,6 +96,9 @@ def test_a_list_file_as_people_save_it(classify):
     assert classify("--list", "list.txt").out == classify(PHOTOS[5], PHOTOS[1], PHOTOS[2]).out
     Path("list.txt").write_text(lines, encoding="utf-16")
     assert "list.txt is not UTF-8 text" in classify("--list", "list.txt").err
+    Path(PHOTOS[0]).rename("été.png")
+    Path("list.txt").write_text(f"{PHOTOS[1]}\nété.png", encoding="cp1252")
+    assert "save it as UTF-8" in classify("--list", "list.txt").err
 
 
 def test_a_feed_gets_each_row_before_its_next_path_and_appends_on_resuming(classify, monkeypatch):
@@ -162,6 +165,10 @@ def test_calibration_a_histogram_and_sorting(classify, tmp_path):
     [
         ([], "name images or folders"),
         (["fotos"], "fotos does not exist"),
+        (["photos", "fotos"], "fotos does not exist"),
+        (["--classes", "cat,sea", "lion,fox", "photos"], "put quotes around a class list"),
+        (["photos", "--sort-into", ""], "--sort-into was given an empty name"),
+        (["photos", "--calibrate", "photos", "--set", "min_similarity=0.2"], "only one of"),
         (["empty"], "no images in empty"),
         (["--list", "missing.txt"], "missing.txt: No such file"),
         (["photos", "--classes", "cat,Cat"], "listed twice"),
@@ -173,7 +180,7 @@ def test_calibration_a_histogram_and_sorting(classify, tmp_path):
         (["photos", "--calibrate", "empty"], "needs a folder of images"),
         (["photos", "--state", "nowhere/state"], "nowhere does not exist"),
         (["photos", "--state", "out.csv"], "name the same file"),
-        (["photos", "--sort-into", "out.csv"], "out.csv"),
+        (["photos", "--sort-into", "out.csv"], "out.csv is a file"),
         (["photos", "--set", "eviction=fifo", "--backend", "native"], "not available"),
         (["photos", "--copy"], "needs --sort-into"),
     ],

@@ -184,6 +184,51 @@ def test_examples_and_calibration_happen_once(classify, monkeypatch, tmp_path):
     assert examples() == [2, 3, 1]
 
 
+def test_examples_of_one_class_change_nothing_and_every_run_says_so(classify, tmp_path):
+    draw_folders(tmp_path / "examples", ["star"], each=2)
+    (tmp_path / "examples/circle").mkdir()
+    expected = [row["label"] for row in classify("photos").rows]
+    for _ in range(2):
+        outcome = classify("photos", "--examples", "examples", "--state", "state")
+        assert "examples of star alone change no result" in outcome.err
+        assert [row["label"] for row in outcome.rows] == expected
+    draw_folders(tmp_path / "more", ["circle"], each=1)
+    assert "warning" not in classify("photos", "--examples", "more", "--state", "state").err
+
+
+def test_an_example_that_moved_to_another_class_is_reported(classify, tmp_path):
+    draw_folders(tmp_path / "examples", ["circle", "star"], each=2)
+    assert "warning" not in classify(*RUN, "--examples", "examples").err
+    moved = next(Path("examples/star").iterdir()).rename("examples/circle/moved.png")
+    assert f"more than one class: {moved}." in classify(*RUN, "--examples", "examples").err
+
+
+def test_an_image_that_has_become_readable_is_not_left_with_its_old_error(classify):
+    def write(content):  # with the same size and time, as when only a permission changes
+        Path(PHOTOS[0]).write_bytes(content)
+        os.utime(PHOTOS[0], (0, 0))
+
+    whole = Path(PHOTOS[0]).read_bytes()
+    write(bytes(len(whole)))
+    assert [classify(*RUN).status for _ in range(2)] == [3, 3]
+    assert steps() == 21
+    write(whole)
+    assert classify(*RUN).status == 0
+    assert rows_of(Path("out.csv").read_text())[0]["label"] in CLASSES
+
+
+def test_null_turns_a_saved_threshold_off(classify):
+    classify(*RUN, "--min-similarity", "0.2")
+    classify(*RUN, "--set", "min_similarity=null")
+    assert fastta.load("state").min_similarity is None
+
+
+def test_rows_never_replace_the_state_of_another_run(classify):
+    classify(*RUN)
+    assert "holds 'classifier'" in classify("photos", "-o", "state").err
+    assert steps() == 22
+
+
 def test_a_classifier_saved_from_python_is_a_state_file(classify):
     toy(lambda text: fastta.TdaCache(text)).save("state")
     assert classify(*RUN, toy=[]).status == 0
