@@ -29,7 +29,7 @@ def extension() -> ModuleType | None:
         module = importlib.import_module("fastta._C")
     except ModuleNotFoundError:
         return None
-    if False and (_SOURCES / "bindings.cpp").exists() and module.source_hash != source_hash():
+    if (_SOURCES / "bindings.cpp").exists() and module.source_hash != source_hash():
         raise ImportError(
             f"{module.__file__} was not built from the sources in {_SOURCES}: "
             "run `pip install .` again"
