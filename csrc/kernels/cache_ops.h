@@ -6,7 +6,8 @@
 
 namespace fastta {
 
-// Blocks share the classes while they project, and the features while they assess.
+// Blocks share the classes while they project, and the features while they assess. The text has
+// any length: its products are scaled, which spares a copy of it.
 struct NoiseStability {
   static constexpr bool kSyncsGrid = true;
   static constexpr int kRound = 256;  // features whose cosines are held at once
@@ -14,6 +15,7 @@ struct NoiseStability {
   explicit NoiseStability(Arguments& arguments)
       : text(arguments),
         noise(arguments, text),
+        text_noise(arguments.tensor<float>("text_noise", {noise.count, text.classes})),
         features(arguments.rows("features", text.dim)),
         labels(arguments.tensor<int64_t>("labels", {features.count})),
         ranks(arguments.tensor<float>("ranks", {2, features.count})) {}
@@ -21,23 +23,27 @@ struct NoiseStability {
   Work work() const { return {text.classes, double(features.count) * text.classes * text.dim}; }
 
   struct Buffers {
-    float *cosines, *feature, *changes;
+    float *cosines, *text_scales, *feature, *changes;
     Probe probe;
   };
   FASTTA_BOTH Buffers buffers(Memory& memory) const {
     return {memory.common<float>(int64_t{smaller(features.count, kRound)} * text.classes),
-            memory.local<float>(text.dim), memory.local<float>(noise.count), noise.probe(memory)};
+            memory.common<float>(text.classes), memory.local<float>(text.dim),
+            memory.local<float>(noise.count), noise.probe(memory)};
   }
 
   template <class Grid>
   FASTTA_FN void run(const Grid& grid, const Buffers& b) const {
+    const Range classes = grid.share(text.classes);
+    measure_text(grid.block, classes, b.text_scales);
     for (int start = 0; start < features.count; start += kRound) {
       if (start > 0) grid.sync();
       const int count = smaller(features.count - start, kRound);
       for (int i = 0; i < count; ++i) {
         if (!load_unit(grid.block, features, start + i, b.feature)) continue;
-        text.project(grid.block, b.feature, grid.share(text.classes),
-                     row(b.cosines, i, text.classes));
+        float* cosines = row(b.cosines, i, text.classes);
+        text.project(grid.block, b.feature, classes, cosines);
+        scale(grid.block, classes, b.text_scales, cosines);
       }
       grid.sync();
       const Range own = grid.share(count);
@@ -49,11 +55,29 @@ struct NoiseStability {
 
   Text text;
   Noise noise;
+  float* text_noise;  // what `noise` reads, once it is scaled
   Rows features;
   int64_t* labels;
   float* ranks;
 
  private:
+  template <class Block>
+  FASTTA_FN void measure_text(const Block& block, Range own, float* scales) const {
+    block.each_warp(own.size(), [&](const auto& warp, int i) {
+      const float* values = row(text.features, own.begin + i, text.dim);
+      const double square =
+          warp.sum(text.dim, [&](int k) { return double{values[k]} * values[k]; });
+      warp.once([&] { scales[own.begin + i] = float(1 / sqrt(square)); });
+    });
+    for (int i = 0; i < noise.count; ++i)
+      scale(block, own, scales, row(text_noise, i, text.classes));
+  }
+
+  template <class Block>
+  FASTTA_FN static void scale(const Block& block, Range own, const float* scales, float* values) {
+    block.each(own.size(), [&](int i) { values[own.begin + i] *= scales[own.begin + i]; });
+  }
+
   template <class Block>
   FASTTA_FN void assess(const Block& block, const Buffers& b, int r, const float* cosines) const {
     int label = -1;

@@ -32,7 +32,7 @@ def noise_stability(
     check_integer("the number of noise rows", len(noise), 0, MAX_NOISE)
     sigma = check_number("sigma", sigma, 0, 10)
     logit_scale = check_number("logit_scale", logit_scale, 0.001, MAX_LOGIT_SCALE)
-    text = unit(text).float().contiguous()
+    text = (unit(text) if text.dtype == torch.float64 else text).float().contiguous()
     if native.choose_backend("auto", device) == "torch":
         units = unit(features).float()
         return reference.noise_stability(units, text, noise, sigma=sigma, logit_scale=logit_scale)
