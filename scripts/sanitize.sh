@@ -36,7 +36,7 @@ for check in "$@"; do
     cuda-memory)  # scratch in global memory, then real warps: 2 blocks of 64 threads
       build cuda-memory address,undefined "$emulation"
       FASTTA_EMULATED_GPU="2 2 2 0" run_tests cuda-memory libasan.so
-      FASTTA_EMULATED_GPU="2 2 32 49152" run_tests cuda-memory libasan.so -k "not (-1] or -2])"
+      FASTTA_EMULATED_GPU="2 2 32 49152" run_tests cuda-memory libasan.so
       ;;
     *) echo "unknown check: $check" >&2; exit 2 ;;
   esac

@@ -38,13 +38,13 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(3 if EMULATED else 12))
+@pytest.mark.parametrize("seed", range(6 if EMULATED else 12))
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_native_follows_the_reference(variant, seed, device, monkeypatch):
     draw = random.Random(f"{variant} {seed}")
     kind, choices = VARIANTS[variant]
     options = {name: draw.choice(values) for name, values in (COMMON | choices).items()}
-    classes = draw.choice([2, 3, 5] if EMULATED else [2, 3, 7, 16, 37, 130])
+    classes = draw.choice([2, 5, 11] if EMULATED else [2, 3, 7, 16, 37, 130])
     dim = draw.choice([12, 37] if EMULATED else [5, 16, 37, 64, 131])
     text, features, _ = clip_like(classes, dim, 36 if EMULATED else 120, seed)
     if draw.random() < 0.5:
