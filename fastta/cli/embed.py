@@ -11,6 +11,7 @@ from fastta.cli.arguments import (
 )
 from fastta.cli.console import Status, say
 from fastta.cli.labelled import add_data_arguments, check_writable
+from fastta.cli.overwriting import check_replaceable
 
 SUFFIX = ".safetensors"
 
@@ -55,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
     status = Status.OK
     with joined_team() as team:
         paths = _output_paths(args.output, [source.name for source in sources], team.rank == 0)
+        for path in paths:
+            check_replaceable(path, args, kind="features")
         model = (args.model, args.pretrained, own_device(args.device), args.precision)
         workshop = open_workshop(*model, store_folder(args) or False, args.batch_size, args.workers)
         for source, each, path in zip(sources, views, paths, strict=True):

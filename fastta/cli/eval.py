@@ -16,6 +16,7 @@ from fastta.cli.arguments import (
 )
 from fastta.cli.console import Status
 from fastta.cli.labelled import add_data_arguments, check_writable
+from fastta.cli.overwriting import check_replaceable
 from fastta.methods import METHOD_NAMES
 
 PASSED_ON = (
@@ -71,6 +72,7 @@ def run(args: argparse.Namespace) -> int:
     for path in outputs:
         check_suffix(path)
         check_writable(Path(path))
+        check_replaceable(path, args)
     if ":" in args.methods:
         sys.path.append(os.getcwd())  # as `python -m fastta` would have it
 

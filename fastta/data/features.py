@@ -1,6 +1,7 @@
 """Feature files: ours, in safetensors, and arrays saved by other programs."""
 
 import math
+import warnings
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -112,7 +113,10 @@ def features_from(arrays: Mapping[str, Any]) -> Features:
     if "classes" in arrays:
         values["classes"] = [_text(name) for name in np.ravel(arrays["classes"]).tolist()]
     if "logit_scale" in arrays:
-        values["logit_scale"] = _floats(arrays["logit_scale"]).item()
+        values["logit_scale"] = scale = _floats(arrays["logit_scale"]).item()
+        if 0 < scale < 5:  # CLIP's parameter of that name is 4.6, the logarithm of 100
+            advice = f"if that is its logarithm, save {math.exp(scale):.4g}"
+            warnings.warn(f"`logit_scale` is only {scale:.4g}: {advice}", stacklevel=2)
     return Features(**values)
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,10 @@ from PIL import Image
 
 from fastta.data.classes import ClassList, class_key, read_classes, read_text
 from fastta.data.features import NO_CLASS
-from fastta.data.images import class_folders, find_images
+from fastta.data.images import NO_CLASS_FOLDER, class_folders, find_images
 
 SEVERITIES = range(1, 6)
+SPLITS = {"train", "val", "valid", "validation", "test"}
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,19 @@ def read_folder(root: Path, classes: ClassList | None = None) -> ImageSet:
     if not paths:
         raise ValueError(f"{root} holds no images")
     folders = [path.relative_to(root).parts[:-1] for path in paths]
+    names = list(dict.fromkeys(p[0] for p in folders if p and p[0] != NO_CLASS_FOLDER))
     if classes is None:
-        names = list(dict.fromkeys(parts[0] for parts in folders if parts))
+        if len(names) > 1 and SPLITS.issuperset(map(class_key, names)):
+            advice = f"if they are splits, name one, such as {root / names[0]}"
+            warnings.warn(f"{' and '.join(names)} are read as classes: {advice}", stacklevel=2)
         classes = read_classes(names) if len(names) > 1 else ClassList.of(())
     places = {class_key(name): index for index, name in enumerate(classes.names)}
     labels = [places.get(class_key(parts[0]), NO_CLASS) if parts else NO_CLASS for parts in folders]
+    unlisted = [name for name in names if class_key(name) not in places]
+    empty = [classes.names[index] for index in sorted(set(places.values()) - set(labels))]
+    if unlisted and empty:  # either alone is usual, and both at once suggest a typo
+        advice = f"and the class {empty[0]!r} has no folder: check their spelling"
+        warnings.warn(f"{root / unlisted[0]} is of no listed class, {advice}", stacklevel=2)
     return ImageSet(classes, [str(path) for path in paths], labels)
 
 
