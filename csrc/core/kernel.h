@@ -14,6 +14,7 @@
 // see the same result, and afterwards see what the call wrote:
 //
 //   team.each(n, f)                     f(i) for all i < n, independently; vectorised on the CPU
+//   team.map(n, out, f)                 out[i] = f(i); on CUDA, with many loads in flight
 //   team.each_scalar(n, f)              the same, for bodies that loop, branch or scatter
 //   team.each_sum(n, m, term, store)    store(i, sum over k < m of term(i, k)) for all i < n
 //   team.once(f)                        f() on one thread, after all have finished reading

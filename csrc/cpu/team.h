@@ -23,6 +23,11 @@ class Team {
     for (int i = 0; i < count; ++i) f(i);
   }
 
+  template <class T, class F>
+  FASTTA_FN void map(int count, T* out, F f) const {
+    each(count, [&](int i) { out[i] = f(i); });
+  }
+
   template <class F>
   FASTTA_FN void each_scalar(int count, F f) const {
     for (int i = 0; i < count; ++i) f(i);

@@ -30,6 +30,23 @@ class Team {
     sync();
   }
 
+  // Stores come after a batch of loads, which the compiler could not move past them by itself.
+  template <class T, class F>
+  FASTTA_FN void map(int count, T* out, F f) const {
+    for (int start = rank(); start < count; start += kInFlight * size()) {
+      T values[kInFlight] = {};
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        if (const int i = start + k * size(); i < count) values[k] = f(i);
+      }
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        if (const int i = start + k * size(); i < count) out[i] = values[k];
+      }
+    }
+    sync();
+  }
+
   template <class F>
   FASTTA_FN void each_scalar(int count, F f) const {
     each(count, f);
@@ -94,6 +111,9 @@ class Team {
   FASTTA_FN void add(int64_t* total, int64_t value) const { platform::atomic_add(total, value); }
 
  private:
+  // A warp's threads each meet many elements of a row, and a block's few.
+  static constexpr int kInFlight = kWholeBlock ? 2 : 8;
+
   FASTTA_FN static int lane() { return platform::thread_index() % platform::lanes(); }
   FASTTA_FN static int warp() { return platform::thread_index() / platform::lanes(); }
   FASTTA_FN static int warps() { return platform::threads() / platform::lanes(); }
@@ -103,25 +123,30 @@ class Team {
 
   template <class T, class F, class Combine>
   FASTTA_FN static T reduce(int count, T result, F f, Combine combine) {
-#pragma unroll 4
+#pragma unroll(kInFlight)
     for (int i = rank(); i < count; i += size()) result = combine(result, f(i));
-
-    // Both lanes of a pair combine in the same order, so even a NaN cannot make them disagree.
-    for (int mask = platform::lanes() / 2; mask > 0; mask /= 2) {
-      const T other = shuffle(result, mask);
-      const bool is_upper = lane() & mask;
-      result = combine(is_upper ? other : result, is_upper ? result : other);
-    }
+    result = across_lanes(platform::lanes(), result, combine);
 
     if constexpr (kWholeBlock) {
       T* by_warp = reinterpret_cast<T*>(platform::shared_memory());
       if (lane() == 0) by_warp[warp()] = result;
       sync();
-      result = by_warp[0];
-      for (int other = 1; other < warps(); ++other) result = combine(result, by_warp[other]);
+      result = across_lanes(warps(), by_warp[lane() % warps()], combine);
     }
     sync();
     return result;
+  }
+
+  // Combines each run of `width` lanes. Both lanes of a pair do so in the same order, so even a
+  // NaN cannot make them disagree.
+  template <class T, class Combine>
+  FASTTA_FN static T across_lanes(int width, T value, Combine combine) {
+    for (int mask = width / 2; mask > 0; mask /= 2) {
+      const T other = shuffle(value, mask);
+      const bool is_upper = lane() & mask;
+      value = combine(is_upper ? other : value, is_upper ? value : other);
+    }
+    return value;
   }
 };
 

@@ -16,8 +16,7 @@ struct Scan {
         policy(read_policy(arguments)),
         delay(arguments.flag("update_first") ? 0 : 1) {}
 
-  // Few classes to a block: the threads of a warp part ways at every admission.
-  Work work() const { return {(features.classes + 7) / 8, 8.0 * features.classes * features.rows}; }
+  Work work() const { return {features.classes, 8.0 * features.classes * features.rows}; }
 
   struct Buffers {};
   FASTTA_BOTH Buffers buffers(Memory&) const { return {}; }
@@ -30,7 +29,10 @@ struct Scan {
       if (labels[r] < 0) record(r, {verdict_of(labels[r]), -1});
     });
     const int64_t start = line.table.now();
-    grid.block.each_scalar(classes.size(), [&](int i) { scan(classes.begin + i, start); });
+    // A warp to a class: threads of one warp would wait for each other's admissions.
+    grid.block.each_warp(classes.size(), [&](const auto& warp, int i) {
+      warp.once([&] { scan(classes.begin + i, start); });
+    });
   }
 
   FeatureBlock features;

@@ -99,7 +99,7 @@ struct Graph {
       double* a = row(spread, c, dim);
       const double reach = warp.sum(dim, [&](int k) { return double{feature[k]} * changed[k]; });
       const double along = warp.sum(dim, [&](int k) { return a[k] * change[k]; });
-      warp.each(dim, [&](int k) { a[k] += reach * change[k]; });
+      warp.map(dim, a, [&](int k) { return a[k] + reach * change[k]; });
       warp.once([&] {
         scratch.reach[c] = reach;
         scratch.cross[c] = along + square / 2 * reach;
@@ -114,13 +114,13 @@ struct Graph {
       const double reach = scratch.reach[c], cross = scratch.cross[c];
       double* g = row(gram, c, classes);
       float* m = row(mixing, c, classes);
-      warp.each(classes,
-                [&](int k) { g[k] += reach * scratch.cross[k] + cross * scratch.reach[k]; });
+      warp.map(classes, g,
+               [&](int k) { return g[k] + (reach * scratch.cross[k] + cross * scratch.reach[k]); });
 
       const double highest = warp.max(classes, [&](int k) { return g[k]; });
-      warp.each(classes, [&](int k) { m[k] = math::exp(float(g[k] - highest)); });
+      warp.map(classes, m, [&](int k) { return math::exp(float(g[k] - highest)); });
       const float scale = 1 / warp.sum(classes, [&](int k) { return m[k]; });
-      warp.each(classes, [&](int k) { m[k] *= scale; });
+      warp.map(classes, m, [&](int k) { return m[k] * scale; });
     });
   }
 };

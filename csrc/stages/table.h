@@ -85,8 +85,7 @@ struct Table {
       ranks[2 * slot + 1] = rank.second;
       positions[slot] = position;
     });
-    float* target = row(features, slot, dim);
-    team.each(dim, [&](int i) { target[i] = feature[i]; });
+    team.map(dim, row(features, slot, dim), [&](int i) { return feature[i]; });
   }
 
   template <class Team>

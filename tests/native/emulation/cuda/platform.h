@@ -1,6 +1,7 @@
 // csrc/cuda/platform.h on host threads, so that sanitizers can watch the CUDA kernels' own source.
 //
 // FASTTA_EMULATED_GPU="blocks warps lanes shared_bytes" sets the shape of the pretended card.
+// Warps and lanes are powers of two, with no more warps than lanes.
 #pragma once
 
 #include <pthread.h>
