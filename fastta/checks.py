@@ -70,6 +70,8 @@ def check_writable(name: str, value: Any, shape: tuple[int, ...], device: torch.
     """A tensor that a kernel may fill in place."""
     if check_floats(name, value, device) is not value:
         raise ValueError(f"{name} is written in place, so it cannot require grad or be negated")
+    if value.is_inference() and not torch.is_inference_mode_enabled():
+        raise ValueError(f"{name} was made in inference mode, and can be written to only there")
     if value.shape != shape:
         raise ValueError(f"{name} must have shape {tuple(shape)}, not {tuple(value.shape)}")
     if value.dtype is not torch.float32 or not value.is_contiguous():

@@ -20,5 +20,5 @@ def load(path: StrPath, *, device: torch.device | str | None = None, backend: st
 
             return Classifier._restore(record, device, backend)
         return restore(record, device, backend)
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise ValueError(f"cannot load {path}: {error}") from None

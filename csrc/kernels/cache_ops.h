@@ -82,7 +82,8 @@ struct NoiseStability {
   FASTTA_FN void assess(const Block& block, const Buffers& b, int r, const float* cosines) const {
     int label = -1;
     Rank rank{kNaN, kNaN};
-    if (load_unit(block, features, r, b.feature)) {
+    if (load_unit(block, features, r, b.feature) &&
+        math::is_finite(block.sum(text.classes, [&](int c) { return cosines[c]; }))) {
       label = argmax(block, cosines, text.classes);
       noise.measure(block, b.feature, b.probe);
       rank = rank_by_stability(block, text, noise, cosines, label, b.probe.scales, b.changes);

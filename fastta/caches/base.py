@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from fastta.caches.examples import teach_bonus
+from fastta.caches.guard import guarded
+from fastta.caches.signals import uninterrupted
 from fastta.caches.stateful import MethodT, OptionsT, Stateful
 from fastta.caches.threshold import threshold_from
 from fastta.checks import check_labels, check_rows, check_usable, check_writable
@@ -30,35 +32,36 @@ class Cache(Stateful[OptionsT, MethodT]):
         """
         return self._step(features, None, update, out)
 
+    @guarded
     def similarity(self, features: Tensor) -> Tensor:
         """Each feature's highest cosine to a class, which `min_similarity` is compared with."""
-        with self._guard:
-            return product(self._units(features), self._state["text"]).amax(-1)
+        return product(self._units(features), self._state["text"]).amax(-1)
 
+    @guarded
     def calibrate(self, features: Tensor, *, keep: float = 0.95) -> float:
         """Set `min_similarity` to keep about that share of images like these, and return it."""
-        with self._guard:
-            units = check_usable("features", torch.atleast_2d(self._units(features)))
-            self.min_similarity = threshold = threshold_from(self.similarity(units), keep)
+        units = check_usable("features", torch.atleast_2d(self._units(features)))
+        self.min_similarity = threshold = threshold_from(self.similarity(units), keep)
         return threshold
 
+    @guarded
+    @uninterrupted()
     def teach(self, features: Tensor, labels: Tensor | Sequence[int] | int) -> None:
         """Add labelled examples, by class index. No unlabelled feature can push them out."""
-        with self._guard:
-            units = check_usable("features", torch.atleast_2d(self._units(features)))
-            indices = check_labels(labels, len(units), self._classes)
-            # Summed on the CPU, where the order of the additions is fixed.
-            sums = self._state["examples.sums"]
-            sums.copy_(sums.cpu().index_add(0, indices, units.cpu()))
-            counts = indices.bincount(minlength=self._classes)
-            self._state["examples.counts"].add_(counts.to(self._device))
-            self._taught = self._taught or len(units) > 0
+        units = check_usable("features", torch.atleast_2d(self._units(features)))
+        indices = check_labels(labels, len(units), self._classes)
+        # Summed on the CPU, where the order of the additions is fixed.
+        sums = self._state["examples.sums"]
+        sums.copy_(sums.cpu().index_add(0, indices, units.cpu()))
+        counts = indices.bincount(minlength=self._classes)
+        self._state["examples.counts"].add_(counts.to(self._device))
+        self._taught = self._taught or len(units) > 0
 
+    @guarded
     def stats(self) -> dict[str, Any]:
         """Entries held for each class, and what became of the features seen so far."""
-        with self._guard:
-            slots = self._method.slots
-            entries, tally = slots.held().sum(1).tolist(), slots.tally.tolist()
+        slots = self._method.slots
+        entries, tally = slots.held().sum(1).tolist(), slots.tally.tolist()
         return {
             "entries": entries,
             "steps": sum(tally),
@@ -69,10 +72,10 @@ class Cache(Stateful[OptionsT, MethodT]):
             "duplicates": tally[Verdict.DUPLICATE],
         }
 
+    @guarded
     def positions(self) -> Tensor:
         """(C, capacity): where in the stream each entry came from, and -1 for an empty slot."""
-        with self._guard:
-            return torch.where(self._method.slots.held(), self._method.slots.positions, -1)
+        return torch.where(self._method.slots.held(), self._method.slots.positions, -1)
 
     def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
         """Run many steps at once on the kernels, or return False if they depend on each other."""
@@ -83,7 +86,8 @@ class Cache(Stateful[OptionsT, MethodT]):
     ) -> Tensor:
         if update is not True:
             update = check_flag("update", update)
-        with self._guard:
+        with self._guard.lock:  # as @guarded does, with a call fewer
+            self._guard.follow()
             features = check_rows("features", features, self._dim, self._device)
             shape = (self._classes,) if features.ndim == 1 else (len(features), self._classes)
             if cosines is not None:
@@ -92,6 +96,8 @@ class Cache(Stateful[OptionsT, MethodT]):
                     raise ValueError(f"cosines must have shape {shape}, not {tuple(cosines.shape)}")
             if out is not None:
                 check_writable("out", out, shape, self._device)
+                features = _apart_from(out, features)
+                cosines = cosines if cosines is None else _apart_from(out, cosines)
             elif len(shape) == 1:
                 out = torch.empty_like(self._row)  # the quickest way to a new tensor
             else:
@@ -107,7 +113,8 @@ class Cache(Stateful[OptionsT, MethodT]):
             rows, results = torch.atleast_2d(features, out)
             for index, result in enumerate(results):
                 tuned = None if cosines is None else torch.atleast_2d(cosines)[index]
-                result.copy_(self._reference_step(unit(rows[index]).float(), tuned, update))
+                with uninterrupted():
+                    result.copy_(self._reference_step(unit(rows[index]).float(), tuned, update))
         elif (
             features.ndim == 1
             or len(features) < MIN_BLOCK
@@ -131,3 +138,9 @@ class Cache(Stateful[OptionsT, MethodT]):
 
     def _units(self, features: Tensor) -> Tensor:
         return unit(check_rows("features", features, self._dim, self._device)).float()
+
+
+def _apart_from(out: Tensor, given: Tensor) -> Tensor:
+    """`given`, or a copy of it if writing to `out` might change it."""
+    is_shared = given.untyped_storage().data_ptr() == out.untyped_storage().data_ptr()
+    return given.clone() if is_shared else given

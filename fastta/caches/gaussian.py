@@ -11,6 +11,7 @@ from fastta import native
 from fastta.caches.base import Cache
 from fastta.caches.blocks import BLOCK_LENGTH
 from fastta.caches.layout import Field, Layout, slot_fields, slots_in
+from fastta.caches.signals import uninterrupted
 from fastta.reference.features import Classes, unit
 from fastta.reference.gaussian import LONGEST_INTERVAL, Gaussian, GaussianOptions, Head, Sums
 
@@ -107,9 +108,13 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
 
     def _learn(self, features: Tensor, out: Tensor, count: int) -> None:
         """Take `count` steps within one interval."""
-        super()._advance(features, None, out, True)
-        self._position += count
-        if self._position == self._interval.stop:
+        if self._position + count < self._interval.stop:
+            super()._advance(features, None, out, True)
+            self._position += count
+            return
+        with uninterrupted():  # or the interval could end without its refit
+            super()._advance(features, None, out, True)
+            self._position += count
             self._method.refit(self._interval)
             self._interval = self._options.interval_of(self._position)
 

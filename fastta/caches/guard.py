@@ -1,16 +1,23 @@
 """One caller at a time: across threads, CUDA streams and a fork."""
 
+import functools
 import os
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 
+MethodT = TypeVar("MethodT", bound=Callable[..., Any])
+
 
 class Guard:
-    """A re-entrant lock that also queues each CUDA stream behind the last one to hold it."""
+    """A re-entrant lock, and the order of CUDA streams.
+
+    It is no context manager: Ctrl-C inside one that is written in Python can leave a lock held.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -28,19 +35,11 @@ class Guard:
         else:
             self._stream, self._tensors = torch.accelerator.current_stream(device), list(tensors)
 
-    def __enter__(self) -> None:
-        self.lock.acquire()
-        if self._device is not None:
-            try:
-                self._follow(torch.accelerator.current_stream(self._device))
-            except BaseException:
-                self.lock.release()
-                raise
-
-    def __exit__(self, *exception: object) -> None:
-        self.lock.release()
-
-    def _follow(self, stream: torch.Stream) -> None:
+    def follow(self) -> None:
+        """Queue the current stream behind the last one to be here. Call it under the lock."""
+        if self._device is None:
+            return
+        stream = torch.accelerator.current_stream(self._device)
         # A capture cannot wait for work outside it; torch.cuda.graph synchronises beforehand.
         if stream == self._stream or torch.cuda.is_current_stream_capturing():
             return
@@ -49,6 +48,18 @@ class Guard:
         for tensor in self._tensors:
             tensor.record_stream(stream)
         self._stream = stream
+
+
+def guarded(method: MethodT) -> MethodT:
+    """Run a method under its object's `_guard`."""
+
+    @functools.wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with self._guard.lock:
+            self._guard.follow()
+            return method(self, *args, **kwargs)
+
+    return cast(MethodT, call)
 
 
 _registry = threading.RLock()

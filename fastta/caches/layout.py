@@ -41,7 +41,7 @@ def slot_fields(table: str, classes: int, capacity: int, dim: int) -> Layout:
             f"classes × capacity must be at most {MAX_SLOTS:,}, not {classes * capacity:,}"
         )
     return {
-        f"{table}.features": Field((classes, capacity, dim)),
+        f"{table}.features": Field((classes, capacity, dim), bounds=(-2, 2)),
         f"{table}.ranks": Field((classes, capacity, 2), torch.float64),
         f"{table}.positions": Field((classes, capacity), torch.int64, -1, bounds=(-1, MAX_STEPS)),
         f"{table}.tally": Field(
@@ -96,6 +96,8 @@ def check_state(state: Mapping[str, Tensor], layout: Layout) -> None:
         if tensor.numel() and not low <= tensor.min().item() <= tensor.max().item() <= high:
             raise ValueError(f"{name} holds NaN, or a value outside {low:g} to {high:g}")
 
+    if not bool(((state["text"].norm(dim=1) - 1).abs() < 0.01).all()):
+        raise ValueError("text must hold rows of unit length")
     for name in layout:
         table, _, part = name.partition(".")
         if part == "positions" and int(state[name].max()) >= int(state[f"{table}.tally"].sum()):

@@ -45,7 +45,7 @@ class RtaCache(Cache[RtaOptions, Rta]):
         update: bool = True,
         out: Tensor | None = None,
     ) -> Tensor:
-        """Log-probabilities: (d,) → (C,), or (B, d) → (B, C) as B steps in order.
+        """Logits, which are log-probabilities until taught: (d,) → (C,), or (B, d) → (B, C).
 
         `cosines`, shaped like the result, are the features' cosines to tuned prompts, and stand
         in for those to the text features. Otherwise as for every cache.

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from fastta import native
-from fastta.caches.guard import Guard
+from fastta.caches.guard import Guard, guarded
 from fastta.caches.layout import Field, Layout, allocate, carry_over, check_state
+from fastta.caches.signals import uninterrupted
 from fastta.checks import check_previous, check_rows, check_text, unit_text
 from fastta.reference.features import Classes, Twins
 from fastta.reference.slots import CacheOptions, Slots, Verdict
@@ -44,6 +45,7 @@ class Stateful(Generic[OptionsT, MethodT]):
     _Options: type[OptionsT]
 
     _options: OptionsT
+    _method: MethodT
     _guard: Guard
     _state: dict[str, Tensor]
     _derived: dict[str, Tensor]
@@ -55,48 +57,54 @@ class Stateful(Generic[OptionsT, MethodT]):
         self._configure(backend, options)
         self._install(self._new_state(unit_text(text_features)))
 
+    @guarded
+    @uninterrupted()
     def set_classes(self, text_features: Tensor, previous: Sequence[int | None]) -> None:
         """Change the classes. `previous[i]` is the old index of new class i, or None if new."""
-        with self._guard:
-            text = unit_text(text_features)
-            check_rows("text_features", text, self._dim, self._device)
-            previous = check_previous(previous, len(text), self._classes)
-            state = self._new_state(text)
-            carry_over(self._state, state, self._layout(*text.shape), previous)
-            state["text"].copy_(text)
-            self._renumber(state, previous)
-            self._install(state)
+        text = unit_text(text_features)
+        check_rows("text_features", text, self._dim, self._device)
+        previous = check_previous(previous, len(text), self._classes)
+        state = self._new_state(text)
+        carry_over(self._state, state, self._layout(*text.shape), previous)
+        state["text"].copy_(text)
+        self._renumber(state, previous)
+        self._install(state)
 
+    @guarded
+    @uninterrupted()
     def reset(self) -> None:
         """Forget the stream and the examples. Options, text and noise stay."""
-        with self._guard:
-            for name, field in self._layout(self._classes, self._dim).items():
-                if field.learned:
-                    self._state[name].fill_(field.empty)
-            self._refresh()
+        for name, field in self._layout(self._classes, self._dim).items():
+            if field.learned:
+                self._state[name].fill_(field.empty)
+        self._refresh()
 
+    @guarded
     def state_dict(self) -> dict[str, Tensor]:
         """A copy of every tensor that the results depend on."""
-        with self._guard:
-            return {name: tensor.clone() for name, tensor in self._state.items()}
+        return {name: tensor.clone() for name, tensor in self._state.items()}
 
+    @guarded
+    @uninterrupted()
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         """Take over the state of a cache of the same kind, shape and options, in place."""
-        with self._guard:
-            loaded = self._copy_of(state, self._classes, self._dim, self._device)
-            twins = Twins.find(loaded["text"])
-            current = self._state | self._derived
-            for name, tensor in (loaded | self._derive(loaded, twins)).items():
-                current[name].copy_(tensor)
-            self._method = self._make_method(current, _classes_of(current, twins))
-            self._refresh()
+        loaded = self._copy_of(state, self._classes, self._dim, self._device)
+        # A captured CUDA graph holds the addresses of the twins' indices too.
+        has_same_text = torch.equal(loaded["text"], self._state["text"])
+        twins = self._method.classes.twins if has_same_text else Twins.find(loaded["text"])
+        current = self._state | self._derived
+        for name, tensor in (loaded | self._derive(loaded, twins)).items():
+            current[name].copy_(tensor)
+        self._method = self._make_method(current, _classes_of(current, twins))
+        self._refresh()
 
+    @guarded
+    @uninterrupted()
     def to(self: CacheT, device: torch.device | str | int) -> CacheT:
         """Move to `device` in place, as a torch.nn.Module does."""
         target = torch.empty(0, device=device).device
-        with self._guard:
-            if target != self._device:
-                self._install(self._copy_of(self._state, self._classes, self._dim, target))
+        if target != self._device:
+            self._install(self._copy_of(self._state, self._classes, self._dim, target))
         return self
 
     def save(self, path: StrPath) -> None:
@@ -113,10 +121,10 @@ class Stateful(Generic[OptionsT, MethodT]):
         return self._device
 
     @property
+    @guarded
     def text(self) -> Tensor:
         """A copy of the text features, at unit length."""
-        with self._guard:
-            return self._state["text"].clone()
+        return self._state["text"].clone()
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -128,10 +136,10 @@ class Stateful(Generic[OptionsT, MethodT]):
         return self._options.min_similarity
 
     @min_similarity.setter
+    @guarded
     def min_similarity(self, value: float | None) -> None:
-        with self._guard:
-            self._options = dataclasses.replace(self._options, min_similarity=value)
-            self._state["min_similarity"].fill_(self._threshold())
+        self._options = dataclasses.replace(self._options, min_similarity=value)
+        self._state["min_similarity"].fill_(self._threshold())
 
     def __repr__(self) -> str:
         shape = f"{self._classes} classes, d={self._dim}"
@@ -163,7 +171,7 @@ class Stateful(Generic[OptionsT, MethodT]):
         return None
 
     def _kernel_options(self) -> dict[str, Any]:
-        return dict(vars(self._options))
+        return vars(self._options) | {"duplicate_similarity": self._options.duplicate_bar}
 
     def _renumber(self, state: Mapping[str, Tensor], previous: Sequence[int | None]) -> None:
         """Mend, after `set_classes`, whatever copying class by class does not get right."""
@@ -242,9 +250,9 @@ class Stateful(Generic[OptionsT, MethodT]):
             self.min_similarity = float(threshold) if threshold >= -1 else None
         self._settle()
 
+    @guarded
     def _record(self) -> Record:
-        with self._guard:
-            return Record(self._KIND, {"options": dict(self.options)}, self.state_dict())
+        return Record(self._KIND, {"options": dict(self.options)}, self.state_dict())
 
     @classmethod
     def _restore(

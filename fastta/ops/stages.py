@@ -23,7 +23,8 @@ def noise_stability(
     """The label, entropy and instability of features (d,) or (B, d), each of shape () or (B,).
 
     Instability is the mean change in the label's probability when each row of `noise` (n, d),
-    times `sigma`, is added to the unit feature. An unusable feature gives -1, NaN and NaN.
+    times `sigma`, is added to the unit feature. An unusable feature gives -1, NaN and NaN, and an
+    unusable row of text does so for every feature.
     """
     text = check_text("text_features", text_features)
     device, dim = text.device, text.shape[1]

@@ -34,7 +34,7 @@ def complete(scores: Tensor, counts: Tensor, capacity: int, links: Tensor, twins
     pairs = torch.stack([means, present.to(means.dtype)])
 
     nearby = torch.zeros_like(means)
-    for rows in _rows_to_fill(counts, capacity):
+    for rows in _rows_to_fill(counts, capacity, twins):
         total, weight = product(pairs, links[rows])
         nearby[..., rows] = torch.where(weight > 0, total / weight, 0)
 
@@ -42,9 +42,10 @@ def complete(scores: Tensor, counts: Tensor, capacity: int, links: Tensor, twins
     return scores + (capacity - counts) * fill
 
 
-def _rows_to_fill(counts: Tensor, capacity: int) -> list[slice] | list[Tensor]:
+def _rows_to_fill(counts: Tensor, capacity: int, twins: Twins) -> list[slice] | list[Tensor]:
     classes = counts.shape[-1]
     if counts.device.type != "cpu":  # finding the unfilled classes would wait for the device
         return [slice(start, start + LINK_ROWS) for start in range(0, classes, LINK_ROWS)]
     unfilled = counts.reshape(-1, classes).amin(0) < capacity
+    unfilled[twins.originals] = True  # their copies take the result
     return list(unfilled.nonzero()[:, 0].split(LINK_ROWS))

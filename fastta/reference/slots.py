@@ -23,6 +23,12 @@ class CacheOptions(Options):
     duplicate_similarity: float | None = number(None, 0, 1)
     max_age: int | None = integer(None, 1, 2**53)
 
+    @property
+    def duplicate_bar(self) -> float | None:
+        """Below 1, which rounding would let an exact repeat miss."""
+        bar = self.duplicate_similarity
+        return None if bar is None else min(bar, 1 - 1e-5)
+
 
 class Verdict(IntEnum):
     """What became of a feature. csrc/stages/table.h has the same order."""
@@ -85,9 +91,9 @@ class Slots:
 
     def near_copies(self, feature: Tensor) -> Tensor:
         """(C, K): which entries the feature nearly repeats."""
-        if self.options.duplicate_similarity is None:
+        if self.options.duplicate_bar is None:
             return torch.zeros_like(self.positions, dtype=torch.bool)
-        return self.held() & (self.dots(feature) >= self.options.duplicate_similarity)
+        return self.held() & (self.dots(feature) >= self.options.duplicate_bar)
 
     def offer(
         self, feature: Tensor, label: int, rank: Tensor, policy: Policy

@@ -23,7 +23,7 @@ def noise_stability(
     noisy = perturb(features, noise if sigma > 0 else noise[:0], sigma)
     logits = logit_scale * twins.tie(product(features, text))
     noisy_logits = logit_scale * twins.tie(product(noisy, text))
-    unusable = features.isnan().any(-1)
+    unusable = logits.isnan().any(-1)
     return (
         logits.argmax(-1).masked_fill(unusable, -1),
         entropy(logits),

@@ -43,7 +43,7 @@ def rose(text, features, noise, o):
         return None
 
     for f in normalize(features.double(), dim=1):
-        z = o["logit_scale"] * text @ f
+        z = o["logit_scale"] * (text * f).sum(1)  # in which identical rows tie
         p, label = z.softmax(0), int(z.argmax())
         noisy = normalize(f + o["sigma"] * noise, dim=1) if has_noise else f[None]
         shaken = (o["logit_scale"] * noisy @ text.T).softmax(1)[:, label]

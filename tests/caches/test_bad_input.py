@@ -20,6 +20,9 @@ MISTAKES = {
     r"out must have shape \(90, 7\)": lambda c, x: c.step(x, out=torch.empty(7)),
     "out must be a contiguous fp32": lambda c, x: c.step(x, out=torch.empty(7, 90).T),
     "out is written in place": lambda c, x: c.step(x[0], out=torch.ones(7, requires_grad=True)),
+    "out was made in inference": lambda c, x: c.step(
+        x[0], out=torch.inference_mode()(torch.ones)(7)
+    ),
     "a label must be between 0 and 6, not 7": lambda c, x: c.teach(x[:2], [0, 7]),
     "a label must be a whole number": lambda c, x: c.teach(x[:1], ["cat"]),
     "labels must have one entry for each of 2": lambda c, x: c.teach(x[:2], [0]),

@@ -112,3 +112,17 @@ def test_entries_expire(kind, text, features, backend, size):
     cache.step(torch.zeros(10, 37))
     fresh = kind(text, capacity=20, backend=backend)
     assert_close(cache.step(features[0]), fresh.step(features[0]), rtol=0, atol=1e-4)
+
+
+def test_rta_rejects_by_the_untuned_cosines(text, features, backend):
+    cache = RtaCache(text, min_similarity=0.9, backend=backend)
+    cache.step(features, cosines=features @ text.T + 1)
+    assert cache.stats()["rejected"] == len(features)
+
+
+@pytest.mark.parametrize("size", [1, 60])
+def test_a_similarity_of_one_catches_every_exact_repeat(method, text, features, backend, size):
+    cache = method(text, duplicate_similarity=1, capacity=30, backend=backend)
+    for part in features[:15].repeat_interleave(2, 0).split(size):
+        cache.step(part)
+    assert cache.stats()["duplicates"] == 15

@@ -51,6 +51,23 @@ def test_rose_graph_where_it_is_not_one_hot(backend, update_first):
     assert cache.state_dict()["graph.mixing"].amax(1).min() < 0.8
     assert cache.stats()["replacements"] > 0
 
+    followed = cache.step(features, update=False)
+    cache.set_classes(text.flip(0), range(5, -1, -1))  # which builds the graph afresh
+    assert_close(cache.step(features, update=False).flip(1), followed, rtol=0, atol=1e-4)
+
+
+def test_the_graph_bounds_the_weight_of_a_certain_entry(backend):
+    cache = RoseCache.paper(torch.eye(2), backend=backend)
+    cache.step(torch.tensor([1.0, 0]))
+    assert cache.state_dict()["graph.sums"][0].tolist() == pytest.approx([1e6**0.25, 0])
+
+
+@pytest.mark.parametrize("kind", [RoseCache, RtaCache, TdaCache])
+def test_an_equal_does_not_replace(kind, text, features, backend):
+    cache = kind(text, capacity=1, backend=backend)
+    cache.step(features[:1].expand(3, -1))
+    assert cache.stats()["admissions"] == 1
+
 
 @pytest.mark.parametrize(
     "options",
@@ -60,6 +77,7 @@ def test_rose_graph_where_it_is_not_one_hot(backend, update_first):
         {"evidence": "logit", "mix": 0.2, "graph_scale": 5, "capacity": 2},
         {"strength": 0.5, "mix": 0, "beta": 1},
         {"mix": 1},
+        {"logit_scale": 30},
     ],
     ids=str,
 )
@@ -73,7 +91,11 @@ def test_rta(text, features, backend, options, is_tuned):
     assert cache.stats()["replacements"] > 0
 
 
-@pytest.mark.parametrize("options", [{}, {"negative_alpha": 2, "negative_capacity": 1}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"negative_alpha": 2, "negative_capacity": 1}, {"alpha": 4, "beta": 2, "logit_scale": 40}],
+    ids=str,
+)
 @pytest.mark.parametrize("in_a_block", [False, True])
 def test_tda(text, features, backend, options, in_a_block):
     cache = TdaCache(text, backend=backend, **options)
@@ -111,9 +133,19 @@ def test_identical_classes_tie_and_the_first_wins(method, backend, in_a_block):
     assert cache.stats()["entries"][2] == 1
 
 
-def offered(eviction, order, **options):
+@pytest.mark.parametrize("size", [1, 30])
+def test_an_identical_class_is_completed_when_its_twin_is_full(text, features, backend, size):
+    cache = RoseCache(torch.cat([text, text[2:3]]), capacity=2, backend=backend)
+    features = without_near_ties(RoseCache(text), features)
+    logits = torch.cat([cache.step(part) for part in features.split(size)])
+    noise = cache.state_dict()["noise"]
+    assert_follows(logits, oracle.rose(cache.text, features, noise, cache.options))
+    assert cache.stats()["entries"][2::5] == [2, 0]
+
+
+def offered(eviction, order, capacity=2, **options):
     """The positions that stay, of features at these angles, all of class 0."""
-    cache = RoseCache(torch.eye(4)[:2], capacity=2, eviction=eviction, **options)
+    cache = RoseCache(torch.eye(4)[:2], capacity=capacity, eviction=eviction, **options)
     cache.step(torch.tensor([[0.1, 0, math.cos(angle), math.sin(angle)] for angle in order]))
     assert cache.backend == "torch"
     return cache.positions()[0].tolist()
@@ -130,16 +162,18 @@ def test_similarity_replaces_the_nearest():
 def test_lru_spares_the_slot_that_the_step_used():
     assert offered("lru", [0, 1, 0.1]) == [0, 2]
     assert offered("lru", [0, 1, 0.9]) == [2, 1]
+    assert offered("lru", [0, 1, 2, 1.1, 0.9], capacity=3) == [3, 1, 4]
 
 
 def test_random_eviction_always_replaces_and_follows_the_seed():
     runs = [offered("random", range(9), seed=seed) for seed in (0, 0, *range(1, 9))]
     assert runs[0] == runs[1]
     assert {run.index(8) for run in runs} == {0, 1}
+    assert min(offered("random", range(40))) > 1
 
 
 def test_gradient_refinement_descends_the_entropy_for_one_step_only(text, features):
-    options = {"eta": 1, "alpha": 1, "completion": "none"}
+    options = {"eta": 0.5, "alpha": 1, "completion": "none"}
     cache = RoseCache(text, refinement="gradient", **options)
     cache.step(features[:20])
     state, feature = cache.state_dict(), features[20]
@@ -152,7 +186,7 @@ def test_gradient_refinement_descends_the_entropy_for_one_step_only(text, featur
     p = votes.sum(1).softmax(0)
     slope = -p * (p.log() + oracle.entropy(p))
     assert_close(
-        scores, (votes * torch.exp(-25 * slope[:, None] * votes)).sum(1), rtol=0, atol=2e-5
+        scores, (votes * torch.exp(-12.5 * slope[:, None] * votes)).sum(1), rtol=0, atol=2e-5
     )
     assert (scores - votes.sum(1)).abs().max() > 1e-3
     assert torch.equal(cache.state_dict()["slots.features"], state["slots.features"])

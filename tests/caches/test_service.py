@@ -1,17 +1,20 @@
 """A cache inside a long-running program: threads, forks and inference mode."""
 
+import copy
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
 
 from fastta import RoseCache, RtaCache
-from tests.synthetic import clip_like
+from tests.synthetic import assert_same_state, clip_like
 
 
 def test_threads_take_turns(make, features):
@@ -40,6 +43,41 @@ def test_other_threads_run_during_a_long_call():
     while worker.is_alive():
         saw_it_half_done |= bool(ends[0] != 0 and ends[-1] == 0)
     assert saw_it_half_done
+
+
+class InterruptAt(TorchFunctionMode):
+    """Presses Ctrl-C just before the n-th call into torch."""
+
+    def __init__(self, calls):
+        super().__init__()
+        self.calls_left = calls
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        self.calls_left -= 1
+        if self.calls_left == 0:
+            signal.raise_signal(signal.SIGINT)
+        return function(*args, **(kwargs or {}))
+
+
+def test_ctrl_c_stops_between_steps(make, features):
+    """The features straddle GaussianCache's first refit."""
+    start, counter = make(capacity=30), InterruptAt(0)
+    start.step(features[:24])
+    trial = copy.deepcopy(start)
+    with counter:
+        trial.step(features[24:36])
+    calls = -counter.calls_left
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        for call in range(1, calls, max(1, calls // 25)):
+            cache, expected = copy.deepcopy(start), copy.deepcopy(start)
+            with pytest.raises(KeyboardInterrupt), InterruptAt(call):
+                cache.step(features[24:36])
+            expected.step(features[24 : cache.stats()["steps"]])
+            assert_same_state(copy.deepcopy(cache), expected, relative=1e-3)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("made_inside", [True, False])

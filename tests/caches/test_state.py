@@ -93,6 +93,8 @@ def test_a_state_dict_brings_its_own_text_and_noise(text, features, backend):
         ("slots.tally", lambda t: t - 1000, "slots.tally holds"),
         ("slots.features", lambda t: t * math.nan, "slots.features holds NaN"),
         ("slots.features", lambda t: t[:, :1], r"must have shape \(7, 3, 37\)"),
+        ("slots.features", lambda t: t * 1e9, "outside -2 to 2"),
+        ("text", lambda t: 0 * t, "text must hold rows of unit length"),
         ("text", lambda t: t.tolist(), "text must be a torch.Tensor"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tests.synthetic import assert_same_state
+from tests.synthetic import assert_same_state, clip_like
 
 
 def test_a_batch_is_its_steps_in_order(make, features):
@@ -32,6 +32,16 @@ def test_out_is_filled_and_returned(make, features, rows):
     out = torch.full_like(expected, math.nan)
     assert make().step(features[rows], out=out) is out
     assert torch.equal(out, expected)
+
+
+@pytest.mark.parametrize("rows", [0, slice(0, 20)])
+def test_out_may_be_the_features(method, backend, rows):
+    text, features, _ = clip_like(7, 7, 20)
+    cache, other = method(text, backend=backend), method(text, backend=backend)
+    for each in (cache, other):
+        each.teach(features[:7], range(7))
+    expected = other.step(features[rows])
+    assert torch.equal(cache.step(features[rows], out=features[rows]), expected)
 
 
 FORMS = {

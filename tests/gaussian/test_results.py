@@ -88,7 +88,7 @@ def test_autocast_changes_nothing(make):
 
 def test_it_runs_without_float64(monkeypatch):
     text, features, _ = stream(400)
-    monkeypatch.setattr("fastta.caches.state.wide_dtype", lambda _: torch.float32)
+    monkeypatch.setattr("fastta.reference.features.DEVICES_WITHOUT_FLOAT64", ("cpu",))
     cache, made = GaussianCache(text, backend="torch"), set()
 
     class Watch(torch.overrides.TorchFunctionMode):

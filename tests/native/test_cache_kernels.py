@@ -114,7 +114,9 @@ def test_an_absurd_state_stays_within_bounds(variant, device):
     cache.step(features.to(device))
     state = cache.state_dict()
     for name, tensor in state.items():
-        if name.endswith(("features", "ranks", "noise_dots", "mixing")) or name == "text":
+        if name.endswith("features"):
+            tensor.copy_(tensor.sign() * 2)
+        elif name.endswith(("ranks", "noise", "noise_dots", "mixing")):
             tensor.copy_(tensor.sign() * -1e29)
         elif name.endswith("tally"):
             tensor.fill_(2**55)

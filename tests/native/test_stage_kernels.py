@@ -66,3 +66,12 @@ def test_cache_replace(seed, policy, device):
     taken = ops.cache_replace(*table, *(t.to(device) for t in offers), policy=policy)
     assert torch.equal(taken.cpu(), reference.cache_replace(*wanted, *offers, policy=policy))
     assert_close([tensor.cpu() for tensor in table], wanted)
+
+
+def test_unusable_text_gives_no_label(device):
+    text, features, _ = clip_like(3, 8, 2)
+    text[1] = 0
+    for stability, place in ((ops.noise_stability, device), (reference.noise_stability, "cpu")):
+        labels, entropy, _ = stability(*(t.to(place) for t in (features, text, features)))
+        assert labels.tolist() == [-1, -1]
+        assert entropy.isnan().all()
