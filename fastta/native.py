@@ -4,7 +4,6 @@ import functools
 import hashlib
 import importlib
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
 BACKENDS = ("auto", "native", "torch")
 
+_CPU = torch.device("cpu")
 _SOURCES = Path(__file__).resolve().parents[1] / "csrc"
 _NOT_BUILT = "this fastta was installed without its kernels: reinstall it without FASTTA_NATIVE=OFF"
 
@@ -53,6 +53,8 @@ def choose_backend(requested: str, device: torch.device, obstacle: str | None = 
         return "torch"
     if obstacle is None and extension() is None:
         obstacle = _NOT_BUILT
+    if obstacle is None and device == _CPU:  # the common case, without the slow `device.type`
+        return "native"
     if obstacle is None and device.type not in ("cpu", "cuda"):
         obstacle = f"there are no kernels for {device.type} devices"
     if obstacle is None and device.type == "cuda":
@@ -84,14 +86,14 @@ def _warn_once(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
-def bind(name: str, device: torch.device, arguments: Mapping[str, Any]) -> "Kernel":
+def bind(name: str, device: torch.device, arguments: dict[str, Any]) -> "Kernel":
     """The kernel `name` of csrc/kernels/, with its arguments checked and its workspace ready."""
     module = extension()
     assert module is not None, "choose_backend said native"
     allocate = functools.partial(torch.empty, dtype=torch.uint8, device=device)
-    return module.Kernel(name, dict(arguments), allocate)
+    return module.Kernel(name, arguments, allocate)
 
 
-def run(name: str, device: torch.device, arguments: Mapping[str, Any]) -> None:
+def run(name: str, device: torch.device, arguments: dict[str, Any]) -> None:
     """Run a kernel once. On CUDA it is queued on the current stream."""
     bind(name, device, arguments).run(torch.get_num_threads())

@@ -44,6 +44,9 @@ struct Evidence {
   // Needs two classes or more.
   template <class Team>
   FASTTA_FN void of(const Team& team, const float* cosines, int classes, float* evidence) const {
+    if (kind == kCosine && team.max(classes, [&](int c) { return math::abs(cosines[c]); }) <= 1) {
+      return team.each(classes, [&](int c) { evidence[c] = small_softplus(cosines[c]); });
+    }
     if (kind != kOdds) {
       const float scale = slope();
       return team.each(classes, [&](int c) { evidence[c] = math::softplus(scale * cosines[c]); });
@@ -111,6 +114,15 @@ struct Evidence {
     const float s = p / (2 - p), s2 = s * s, s4 = s2 * s2;
     const float high = (2 / 7.0f + s2 * (2 / 9.0f)) + s4 * (2 / 11.0f + s2 * (2 / 13.0f));
     return s * (2 + s2 * ((2 / 3.0f + s2 * (2 / 5.0f)) + s4 * high));
+  }
+
+  // For |x| <= 1, as ln 2 + y + ln cosh y with y = x / 2: a fifth of the work of a general
+  // softplus.
+  FASTTA_FN static float small_softplus(float x) {
+    const float y = x / 2, y2 = y * y, y4 = y2 * y2;
+    const float high =
+        (1 / 45.0f - y2 * (17 / 2520.0f)) + y4 * (31 / 14175.0f - y2 * (691 / 935550.0f));
+    return 0.693147181f + (y + y2 * ((0.5f - y2 * (1 / 12.0f)) + y4 * high));
   }
 
   FASTTA_FN float slope() const { return kind == kLogit ? logit_scale : 1; }
