@@ -92,7 +92,7 @@ def _with_classes(workload: Workload, completion: str) -> Row:
     memory = _memory(device) - before
     _fill(cache, workload)
 
-    floor = bare_read("floor", bytes_to_read(cache), DIM, device)
+    floor = bare_read(bytes_to_read(cache), device)
     steps = features[: 202 if device.type == "cuda" else 8].unbind()
     step, read = race({}, [Contender("fastta", cache.step), floor], steps, device)
     block = min(seconds(lambda: cache.step(features), device) for _ in range(2))

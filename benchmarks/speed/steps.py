@@ -38,7 +38,7 @@ def run(device: torch.device, class_counts: list[int]) -> Iterator[Row]:
             _check(method, contenders, features[:CHECKED_STEPS])
             case = {"method": method, "C": classes, "d": dim, "cache": fill}
             case["admitted %"] = _admitted_percent(cache, contenders[0], features)
-            contenders.append(bare_read("floor: bytes", bytes_to_read(cache), dim, device))
+            contenders.append(bare_read(bytes_to_read(cache), device))
             cold = fill == QUARTER_UNFILLED
             yield from with_ratios(race(case, contenders, features, device, cold=cold))
 
@@ -52,8 +52,8 @@ def run_one_thread(device: torch.device, class_counts: list[int]) -> Iterator[Ro
         features = _features(workload, cache, FULL)
         contenders = [ours(cache), eager("rose", cache)]
         _check("rose", contenders, features[:CHECKED_STEPS])
-        size = 4 * workload.dim * (classes + entries_held(cache))
-        contenders.append(bare_read("torch.mv", size, workload.dim, device))
+        matrix = torch.full((classes + entries_held(cache), workload.dim), 0.5)
+        contenders.append(Contender("torch.mv", matrix.mv))
         torch.set_num_threads(1)
         rows = race({"C": classes, "d": workload.dim}, contenders, features, device)
         torch.set_num_threads(threads)
@@ -81,10 +81,10 @@ def eager(method: str, cache: Cache) -> Contender:
     return Contender("eager", baseline.step, baseline.restore)
 
 
-def bare_read(name: str, size: int, dim: int, device: torch.device) -> Contender:
-    """One matrix-vector product that reads `size` bytes."""
-    matrix = torch.full((size // (4 * dim), dim), 0.5, device=device)
-    return Contender(name, matrix.mv)
+def bare_read(size: int, device: torch.device) -> Contender:
+    """One sum over `size` bytes. Unlike torch.mv, it uses every thread on every processor."""
+    values = torch.full((size // 4,), 0.5, device=device)
+    return Contender("floor: bytes", lambda _: values.sum())
 
 
 def _features(workload: Workload, cache: Cache, fill: str) -> tuple[Tensor, ...]:
