@@ -125,14 +125,20 @@ class Plain:
 @dataclass
 class Measured:
     milliseconds: dict[str, float]  # the median of each stage
-    features: Tensor
     cosines: Tensor
 
 
-def measure(
-    method: Fast | Plain, photo: Image.Image, rounds: int, features: Tensor | None = None
-) -> Measured:
-    """Each stage by itself. Given `features`, the text tower is tuned on those."""
+def distinct_views(text: Tensor, count: int) -> Tensor:
+    """Features to tune on. Random weights' own are so alike that rounding picks the views kept."""
+    noise = torch.randn(count, text.shape[1], generator=torch.Generator().manual_seed(0))
+    certainty = torch.linspace(0, 2, count)[:, None].to(text)
+    return F.normalize(
+        F.normalize(noise).to(text) + certainty * F.normalize(text - text.mean(0))[0]
+    )
+
+
+def measure(method: Fast | Plain, photo: Image.Image, rounds: int, features: Tensor) -> Measured:
+    """Each stage by itself. The text tower is tuned on `features`."""
     device = method.cache.device
     times: dict[str, list[float]] = {stage: [] for stage in STAGES}
 
@@ -143,12 +149,11 @@ def measure(
         return result
 
     for _ in range(rounds):
-        own = timed("image tower", method.encode, timed("views", method.make_views, photo))
-        features = own if features is None else features
+        timed("image tower", method.encode, timed("views", method.make_views, photo))
         feature, cosines = timed("text tower", method.tune, features)
         timed("cache", method.cache.step, feature, cosines=cosines)
     medians = {stage: statistics.median(values) for stage, values in times.items()}
-    return Measured(medians | {"whole image": sum(medians.values())}, features, cosines)
+    return Measured(medians | {"whole image": sum(medians.values())}, cosines)
 
 
 def peak_gib(peak: PeakMemory, device: torch.device) -> float:
@@ -165,9 +170,10 @@ def run(model: str, classes: int, views: int, device: torch.device) -> dict[str,
 
     fast = Fast(model, names, views, device)
     text = fast.tuner.text
+    features = distinct_views(text, views)
     with PeakMemory(device) as peak:
-        fast.tune(text[:1].expand(views, -1))  # makes the kept forward pass, once for all images
-        ours = measure(fast, photo, rounds)
+        pooled, _ = fast.tune(features)  # makes the kept forward pass, once for all images
+        ours = measure(fast, photo, rounds, features)
         if on_gpu:
             fast.stream(photo, batches=2)
             began = clock(device)
@@ -175,14 +181,14 @@ def run(model: str, classes: int, views: int, device: torch.device) -> dict[str,
             each = (clock(device) - began) / (STREAM_BATCHES * STREAM_BATCH)
             ours.milliseconds["in a stream"] = 1000 * each
     results = {"fastta": ours.milliseconds | {"peak GiB": peak_gib(peak, device)}}
-    untuned = fast.tune(ours.features)[0] @ text.T
+    untuned = pooled @ text.T
     del fast
     gc.collect()
     torch.cuda.empty_cache()
 
     plain = Plain(model, names, views, text)
     with PeakMemory(device) as peak:
-        theirs = measure(plain, photo, rounds, ours.features)
+        theirs = measure(plain, photo, rounds, features)
     if on_gpu:  # a loader's workers would make the plain views while the GPU is busy
         theirs.milliseconds["in a stream"] = sum(theirs.milliseconds[stage] for stage in STAGES[1:])
     results["plain"] = theirs.milliseconds | {"peak GiB": peak_gib(peak, device)}
