@@ -160,18 +160,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="ViT-B-16-quickgelu")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--images", type=int, help="(default: 64 on the CPU, 8192 on a GPU)")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--images", type=int, help="(default: 32 on the CPU, 8192 on a GPU)")
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     args = parser.parse_args()
 
     on_gpu = args.device.startswith("cuda")
-    args.images = args.images or (8192 if on_gpu else 64)
+    args.images = args.images or (8192 if on_gpu else 32)
     threads = f"{args.device}, {torch.get_num_threads()} threads"
     machine = torch.cuda.get_device_name(args.device) if on_gpu else threads
     setting = f"{args.model}, 1000 classes, {args.images} JPEGs, {args.rounds} rounds, {machine}"
     print(setting)
-    starts = time_starts(max(args.rounds, 5))
+    starts = time_starts(args.rounds)
     with tempfile.TemporaryDirectory() as folder:
         rates = time_pipelines(args, Path(folder))
     if args.json:
