@@ -1,6 +1,7 @@
 """Options and fixtures that tests of every layer use."""
 
 import importlib.util
+import signal
 import sys
 from pathlib import Path
 
@@ -17,6 +18,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background jobs ignore Ctrl-C, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if path := config.getoption("--extension"):
         spec = importlib.util.spec_from_file_location("fastta._C", path)
         sys.modules["fastta._C"] = importlib.util.module_from_spec(spec)

@@ -68,16 +68,12 @@ def test_ctrl_c_stops_between_steps(make, features):
         trial.step(features[24:36])
     calls = -counter.calls_left
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        for call in range(1, calls, max(1, calls // 25)):
-            cache, expected = copy.deepcopy(start), copy.deepcopy(start)
-            with pytest.raises(KeyboardInterrupt), InterruptAt(call):
-                cache.step(features[24:36])
-            expected.step(features[24 : cache.stats()["steps"]])
-            assert_same_state(copy.deepcopy(cache), expected, relative=1e-3)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    for call in range(1, calls, max(1, calls // 25)):
+        cache, expected = copy.deepcopy(start), copy.deepcopy(start)
+        with pytest.raises(KeyboardInterrupt), InterruptAt(call):
+            cache.step(features[24:36])
+        expected.step(features[24 : cache.stats()["steps"]])
+        assert_same_state(copy.deepcopy(cache), expected, relative=1e-3)
 
 
 @pytest.mark.parametrize("made_inside", [True, False])
