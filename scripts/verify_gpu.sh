@@ -20,6 +20,7 @@ done
 python benchmarks/latency.py --output "$results/latency.json"
 python benchmarks/latency.py --sections classes stream soak --output "$results/growth.json"
 python benchmarks/pipeline.py --json "$results/pipeline.json"
+python benchmarks/gaussian.py cost --device cuda | tee "$results/gaussian.txt"
 python benchmarks/rta_image.py | tee "$results/rta_image.txt"
 
 python - >"$results/verified.json" <<'PYTHON'
