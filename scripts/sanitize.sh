@@ -15,7 +15,8 @@ build() {  # name, sanitizers, further CMake options
 run_tests() {  # name, sanitizer's runtime, further pytest options
   # Python is not instrumented, so the runtime must come first. It needs libstdc++ to see throws.
   LD_PRELOAD="$(g++ -print-file-name="$2") $(g++ -print-file-name=libstdc++.so)" \
-    python -m pytest -q --capture=sys -m "not cuda" --extension build/"$1"/_C*.so tests/native "${@:3}"
+    FASTTA_TEST_EXTENSION=$(echo build/"$1"/_C*.so) \
+    python -m pytest -q --capture=sys -m "not cuda" tests/native "${@:3}"
 }
 
 export ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1"

@@ -1,6 +1,7 @@
-"""Options and fixtures that tests of every layer use."""
+"""Settings and fixtures that tests of every layer use."""
 
 import importlib.util
+import os
 import signal
 import sys
 from pathlib import Path
@@ -12,18 +13,17 @@ from fastta import native
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
-
-def pytest_addoption(parser):
-    parser.addoption("--extension", help="test this build of fastta._C, not the installed one")
+# Another build of the kernels to test. It is loaded before any other conftest can ask for them.
+if build := os.environ.get("FASTTA_TEST_EXTENSION"):
+    spec = importlib.util.spec_from_file_location("fastta._C", build)
+    sys.modules["fastta._C"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["fastta._C"])
+    assert os.path.samefile(native.extension().__file__, build)
 
 
 def pytest_configure(config):
     # A shell's background jobs ignore Ctrl-C, and so would the commands that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if path := config.getoption("--extension"):
-        spec = importlib.util.spec_from_file_location("fastta._C", path)
-        sys.modules["fastta._C"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules["fastta._C"])
 
 
 def pytest_runtest_setup(item):
