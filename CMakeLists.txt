@@ -47,7 +47,7 @@ target_include_directories(_C SYSTEM PRIVATE "${dlpack_folder}/include")
 target_link_libraries(_C PRIVATE settings pybind11::headers)
 install(TARGETS _C LIBRARY DESTINATION fastta)
 
-# fastta/native.py computes the same hash, to refuse a binary that is older than its checkout.
+# fastta/core/native.py computes the same hash, to refuse a binary that is older than its checkout.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.h csrc/*.cpp csrc/*.cu)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 foreach(source IN LISTS sources)

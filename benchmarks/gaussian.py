@@ -23,14 +23,14 @@ from speed.workload import Workload
 from torch import Tensor
 
 from fastta import GaussianCache, RoseCache, TdaCache
-from fastta.baselines import Dota, OnZeta
-from fastta.clip import load_encoder
-from fastta.data.features import Features
+from fastta.core.tensors import unit
+from fastta.encoders import load_encoder
 from fastta.evaluation.benchmarks import BENCHMARKS, find_benchmark
+from fastta.evaluation.datasets import find_sources
 from fastta.evaluation.metrics import accuracy, calibration_error
-from fastta.evaluation.sources import find_sources
 from fastta.evaluation.streams import stream_order
-from fastta.reference.features import unit
+from fastta.methods.baselines import Dota, OnZeta
+from fastta.sources.features import Features
 
 KINDS = ("shuffled", "sorted", "subset", "long-tailed", "first")
 METHODS = {

@@ -15,10 +15,10 @@ from speed.report import print_table
 from torch import Tensor
 
 from fastta import GaussianCache, RoseCache, RtaCache, TdaCache
-from fastta.data.features import NO_CLASS, read_features
+from fastta.core.tensors import unit
 from fastta.evaluation.metrics import accuracy, percent
 from fastta.evaluation.streams import stream_order
-from fastta.reference.features import unit
+from fastta.sources.features import NO_CLASS, read_features
 
 METHODS = {"rose": RoseCache, "gaussian": GaussianCache, "tda": TdaCache, "rta": RtaCache}
 STREAMS = ("dtd", "pets25", "flowers102")
@@ -31,7 +31,7 @@ COPIES = 10
 Figures = dict[str, float]
 
 
-class Trial:
+class JobRunner:
     """One method on one order of one stream. Each job is a method of this class."""
 
     def __init__(self, method: str, path: Path, seed: int, args: argparse.Namespace) -> None:
@@ -129,7 +129,10 @@ class Trial:
         }
 
 
-JOBS = {job.__name__: job for job in (Trial.reject, Trial.teach, Trial.grow, Trial.repeat)}
+JOBS = {
+    job.__name__: job
+    for job in (JobRunner.reject, JobRunner.teach, JobRunner.grow, JobRunner.repeat)
+}
 
 
 def mean_of(figures: list[Figures]) -> Figures:
@@ -151,7 +154,7 @@ def main() -> None:
             by_stream = {}
             for stream in STREAMS:
                 path = args.streams / f"{stream}.npz"
-                trials = (Trial(method, path, seed, args) for seed in range(ORDERS))
+                trials = (JobRunner(method, path, seed, args) for seed in range(ORDERS))
                 by_stream[stream] = mean_of([*map(job, trials)])
             by_stream["mean"] = mean_of([*by_stream.values()])
             for stream, figures in by_stream.items():

@@ -17,11 +17,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fastta import RtaCache
-from fastta.clip import Encoder, PromptTuner, TuningOptions, Views, load_encoder
-from fastta.data.images import class_folders, find_images, read_image
-from fastta.data.store import FeatureStore, default_folder, image_key
+from fastta.encoders import Encoder, PromptTuner, TuningOptions, Views, load_encoder
 from fastta.evaluation.metrics import percent
 from fastta.evaluation.streams import stream_order
+from fastta.sources.images import class_folders, find_images, read_image
+from fastta.sources.store import FeatureStore, default_folder, image_key
 
 VIEWS = 64
 BLUR_PIXELS = 1

@@ -23,8 +23,8 @@ from torch import Tensor
 from torchvision import transforms
 
 from fastta import RtaCache
-from fastta.clip import PromptTuner, TuningOptions, Views, imagenet_classes, load_encoder
-from fastta.clip.models import RANDOM_WEIGHTS, image_size, load_model
+from fastta.encoders import PromptTuner, TuningOptions, Views, imagenet_classes, load_encoder
+from fastta.encoders.open_clip.models import RANDOM_WEIGHTS, image_size, load_model
 from fastta.evaluation.meter import PeakMemory, clock
 from fastta.reference import evidence
 

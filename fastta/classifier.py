@@ -14,18 +14,18 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from fastta.adapter import Adapter
-from fastta.clip import Encoder
-from fastta.clip.models import DEFAULT_WEIGHTS
-from fastta.data.classes import ClassList, ClassSource, TemplateSource, class_key
-from fastta.data.images import ImageSource, find_images
-from fastta.methods import CUSTOM, METHOD_NAMES, CacheMaker, choose_method
+from fastta.core.options import check_choice, check_flag
+from fastta.core.storage import Record, StrPath, read_record, write_record
+from fastta.encoders import Encoder
+from fastta.encoders.open_clip.models import DEFAULT_WEIGHTS
+from fastta.methods.adapter import Adapter
+from fastta.methods.prompts import Prompts, resolve_classes, resolve_templates
+from fastta.methods.registry import CUSTOM, METHOD_NAMES, CacheMaker, choose_method
 from fastta.model_setup import Setup
-from fastta.options import check_choice, check_flag
-from fastta.pipeline import Batch, Pipeline
 from fastta.prediction import Prediction
-from fastta.prompts import Prompts, resolve_classes, resolve_templates
-from fastta.storage import Record, StrPath, read_record, write_record
+from fastta.sources.classes import ClassList, ClassSource, TemplateSource, class_key
+from fastta.sources.images import ImageSource, find_images
+from fastta.sources.pipeline import Batch, Pipeline
 
 __all__ = ["Classifier", "Prediction"]
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from fastta.caches import restore
-from fastta.storage import StrPath, read_record
+from fastta.core.storage import StrPath, read_record
 
 
 def load(path: StrPath, *, device: torch.device | str | None = None, backend: str = "auto") -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from fastta.clip import Encoder, load_encoder
-from fastta.clip.models import DEFAULT_WEIGHTS
+from fastta.encoders import Encoder, load_encoder
+from fastta.encoders.open_clip.models import DEFAULT_WEIGHTS
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ python benchmarks/gaussian.py cost --device cuda | tee "$results/gaussian.txt"
 python benchmarks/rta_image.py | tee "$results/rta_image.txt"
 
 python - >"$results/verified.json" <<'PYTHON'
-import json, torch, fastta.native
-card, sources = torch.cuda.get_device_name(), fastta.native.source_hash()
+import json, torch, fastta.core.native
+card, sources = torch.cuda.get_device_name(), fastta.core.native.source_hash()
 print(json.dumps({"card": card, "torch": torch.__version__, "csrc": sources}, indent=1))
 PYTHON
 cp "$results/verified.json" docs/gpu-verified.json

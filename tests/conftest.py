@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from fastta import native
+from fastta.core import native
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from fastta.baselines import DOTA_VALUES, Dota, OnZeta
-from fastta.data.features import read_features
 from fastta.evaluation.metrics import accuracy
+from fastta.methods.baselines import DOTA_VALUES, Dota, OnZeta
+from fastta.sources.features import read_features
 from tests.gaussian.cases import stream
 
 MAKERS = [Dota, lambda text: OnZeta(text, length=70)]

@@ -17,8 +17,8 @@ import pytest
 import torch
 
 from fastta.cli import main
-from fastta.clip import models
 from fastta.demo import MODEL, draw_pictures
+from fastta.encoders.open_clip import models
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = re.compile(r"^<!-- (?:tested|file: (\S+)) -->\n+```(\w*)\n(.*?)^```", re.M | re.S)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import fastta
-from fastta import native
+from fastta.core import native
 
 CHECKOUT = Path(__file__).parents[1]
 

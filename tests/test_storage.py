@@ -8,8 +8,8 @@ import safetensors.torch
 import torch
 
 import fastta
-from fastta import storage
-from fastta.storage import Record, read_record, write_record
+from fastta.core import storage
+from fastta.core.storage import Record, read_record, write_record
 
 RECORD = Record(
     "thing",

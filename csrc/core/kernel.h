@@ -13,17 +13,20 @@
 // thread with vector lanes. All threads of a block or warp (a "team") make each call together,
 // see the same result, and afterwards see what the call wrote:
 //
-//   team.each(n, f)                     f(i) for all i < n, independently; vectorised on the CPU
-//   team.map(n, out, f)                 out[i] = f(i); on CUDA, with many loads in flight
-//   team.each_scalar(n, f)              the same, for bodies that loop, branch or scatter
-//   team.each_sum(n, m, term, store)    store(i, sum over k < m of term(i, k)) for all i < n
-//   team.once(f)                        f() on one thread, after all have finished reading
-//   team.sum, max, min(n, f)            reductions of f(i), in a fixed order; max and min need n >
-//   0 team.sum_pairs(n, f)                two sums in one pass team.dot(a, b, n) block.each_warp(n,
-//   f)               f(warp, i) for all i < n block.add, grid.add(total, x)       integer additions
-//   from anywhere in a block, or the grid grid.block, grid.share(n)           this block, and its
-//   run of [0, n) grid.leads(), grid.sync()           whether it is the first block; a barrier for
-//   all blocks
+// clang-format off
+//   team.each(n, f)                    f(i) for all i < n, independently; vectorised on the CPU
+//   team.map(n, out, f)                out[i] = f(i); on CUDA, with many loads in flight
+//   team.each_scalar(n, f)             as each, for bodies that loop, branch or scatter
+//   team.each_sum(n, m, term, store)   store(i, sum over k < m of term(i, k)) for all i < n
+//   team.once(f)                       f() on one thread, after all have finished reading
+//   team.sum, max, min(n, f)           reductions of f(i) in a fixed order; max and min need n > 0
+//   team.sum_pairs(n, f)               two sums in one pass
+//   team.dot(a, b, n)                  the product of two arrays
+//   block.each_warp(n, f)              f(warp, i) for all i < n
+//   block.add, grid.add(total, x)      integer additions from anywhere in a block, or the grid
+//   grid.block, grid.share(n)          this block, and its run of [0, n)
+//   grid.leads(), grid.sync()          whether it is the first block; a barrier for all blocks
+// clang-format on
 #pragma once
 
 #include "core/portable.h"

@@ -42,7 +42,7 @@ struct GaussianStep : Stepping {
         intake(arguments),
         directions(arguments.tensor<float>("head.directions", {text.classes, text.dim})),
         offsets(arguments.tensor<float>("head.offsets", {text.classes})),
-        cooling(arguments.tensor<float>("head.cooling", {})) {
+        inverse_temperature(arguments.tensor<float>("head.cooling", {})) {
     classes = text.classes, dim = text.dim;
   }
 
@@ -70,14 +70,14 @@ struct GaussianStep : Stepping {
 
   Text text;
   Intake intake;
-  const float *directions, *offsets, *cooling;
+  const float *directions, *offsets, *inverse_temperature;
 
  private:
   template <class Grid>
   FASTTA_FN void step(const Grid& grid, const Buffers& b, int64_t now, float* logits) const {
     const auto& block = grid.block;
     const Range own = grid.share(classes);
-    const float scale = text.logit_scale * *cooling;
+    const float scale = text.logit_scale * *inverse_temperature;
     text.project(block, b.feature, own, b.cosines);
     block.each_warp(own.size(), [&](const auto& warp, int i) {
       const int c = own.begin + i;

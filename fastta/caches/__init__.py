@@ -9,7 +9,7 @@ from fastta.caches.gaussian import GaussianCache
 from fastta.caches.rose import RoseCache
 from fastta.caches.rta import RtaCache
 from fastta.caches.tda import TdaCache
-from fastta.storage import Record
+from fastta.core.storage import Record
 
 __all__ = ["GaussianCache", "RoseCache", "RtaCache", "TdaCache"]
 

@@ -10,18 +10,18 @@ from torch import Tensor
 from fastta.caches.examples import teach_bonus
 from fastta.caches.guard import guarded
 from fastta.caches.signals import uninterrupted
-from fastta.caches.stateful import MethodT, OptionsT, Stateful
+from fastta.caches.stateful import OptionsT, ReferenceT, Stateful
 from fastta.caches.threshold import threshold_from
-from fastta.checks import check_labels, check_rows, check_usable, check_writable
-from fastta.options import check_flag
-from fastta.reference.features import product, unit
+from fastta.core.checks import check_labels, check_rows, check_usable, check_writable
+from fastta.core.options import check_flag
+from fastta.core.tensors import product, unit
 from fastta.reference.slots import Verdict
 
 # Below this many features, single steps beat the matrix products of a block.
 MIN_BLOCK = 8
 
 
-class Cache(Stateful[OptionsT, MethodT]):
+class Cache(Stateful[OptionsT, ReferenceT]):
     """The base of all caches."""
 
     def step(self, features: Tensor, *, update: bool = True, out: Tensor | None = None) -> Tensor:
@@ -60,7 +60,7 @@ class Cache(Stateful[OptionsT, MethodT]):
     @guarded
     def stats(self) -> dict[str, Any]:
         """Entries held for each class, and what became of the features seen so far."""
-        slots = self._method.slots
+        slots = self._reference.slots
         entries, tally = slots.held().sum(1).tolist(), slots.tally.tolist()
         return {
             "entries": entries,
@@ -75,7 +75,7 @@ class Cache(Stateful[OptionsT, MethodT]):
     @guarded
     def positions(self) -> Tensor:
         """(C, capacity): where in the stream each entry came from, and -1 for an empty slot."""
-        return torch.where(self._method.slots.held(), self._method.slots.positions, -1)
+        return torch.where(self._reference.slots.held(), self._reference.slots.positions, -1)
 
     def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
         """Run many steps at once on the kernels, or return False if they depend on each other."""
@@ -125,9 +125,9 @@ class Cache(Stateful[OptionsT, MethodT]):
     def _reference_step(self, feature: Tensor, tuned: Tensor | None, update: bool) -> Tensor:
         given = () if tuned is None else (tuned.float(),)
         if all(bool(row.isfinite().all()) for row in (feature, *given)):
-            return self._method.step(feature, update, *given)
+            return self._reference.step(feature, update, *given)
         if update:
-            self._method.count(Verdict.INVALID)
+            self._reference.count(Verdict.INVALID)
         return torch.full_like(self._row, math.nan)
 
     def _add_examples(self, features: Tensor, out: Tensor) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastta import native
-from fastta.reference.features import product, unit
+from fastta.core import native
+from fastta.core.tensors import product, unit
 from fastta.reference.rose import Rose
 from fastta.reference.scoring import complete
 from fastta.reference.slots import Slots

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fastta.reference.features import product
+from fastta.core.tensors import product
 
 EXAMPLE_SCALE = 50.0
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from fastta import native
 from fastta.caches.base import Cache
 from fastta.caches.blocks import BLOCK_LENGTH
 from fastta.caches.layout import Field, Layout, slot_fields, slots_in
 from fastta.caches.signals import uninterrupted
-from fastta.reference.features import Classes, unit
+from fastta.core import native
+from fastta.core.tensors import unit
+from fastta.reference.classes import Classes
 from fastta.reference.gaussian import LONGEST_INTERVAL, Gaussian, GaussianOptions, Head, Sums
 
-PartT = TypeVar("PartT", Head, Sums)
+# The names that saved files have for these parts of the state.
+INVERSE_TEMPERATURE = "head.cooling"
+RECENT = "young"
 
 
 class GaussianCache(Cache[GaussianOptions, Gaussian]):
@@ -38,7 +40,7 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
             "pending": Field((LONGEST_INTERVAL, dim), class_axis=None, bounds=(-2, 2)),
             "head.directions": Field((classes, dim)),
             "head.offsets": Field((classes,)),
-            "head.cooling": Field((), empty=1, class_axis=None, bounds=(0, 1)),
+            INVERSE_TEMPERATURE: Field((), empty=1, class_axis=None, bounds=(0, 1)),
             "head.trust": Field((), class_axis=None, bounds=(0, 1)),
         }
         wide, positive = torch.float64, (0, 1e30)
@@ -54,23 +56,24 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
         return layout
 
     def _groups_of_sums(self) -> list[str]:
-        return ["sums"] if self._options.max_age is None else ["sums", "young"]
+        return ["sums"] if self._options.max_age is None else ["sums", RECENT]
 
     def _kernel_name(self) -> str:
         return "GaussianStep"
 
-    def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Gaussian:
-        def part(kind: type[PartT], group: str) -> PartT:
-            return kind(*(tensors[f"{group}.{field.name}"] for field in fields(kind)))
+    def _make_reference(self, tensors: Mapping[str, Tensor], classes: Classes) -> Gaussian:
+        def sums(group: str) -> Sums:
+            return Sums(*(tensors[f"{group}.{field.name}"] for field in fields(Sums)))
 
+        head = ("head.directions", "head.offsets", INVERSE_TEMPERATURE, "head.trust")
         return Gaussian(
             self._options,
             classes,
             slots_in(tensors, "slots", self._options),
             tensors["pending"],
-            part(Head, "head"),
-            part(Sums, "sums"),
-            part(Sums, "young") if "young" in self._groups_of_sums() else None,
+            Head(*(tensors[name] for name in head)),
+            sums("sums"),
+            sums(RECENT) if RECENT in self._groups_of_sums() else None,
         )
 
     def _renumber(self, state: Mapping[str, Tensor], previous: Sequence[int | None]) -> None:
@@ -82,9 +85,9 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
 
     def _settle(self) -> None:
         # The host follows the position itself, so that no step has to ask the device for it.
-        self._position = int(self._method.slots.tally.sum())
+        self._position = int(self._reference.slots.tally.sum())
         self._interval = self._options.interval_of(self._position)
-        self._method.tie_head()
+        self._reference.tie_head()
 
     def _advance(self, features: Tensor, cosines: Tensor | None, out: Tensor, update: bool) -> None:
         if not update:
@@ -115,15 +118,15 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
         with uninterrupted():  # or the interval could end without its refit
             super()._advance(features, None, out, True)
             self._position += count
-            self._method.refit(self._interval)
+            self._reference.refit(self._interval)
             self._interval = self._options.interval_of(self._position)
 
     def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
         length = BLOCK_LENGTH[self._device.type]
         for rows, logits in zip(features.split(length), out.split(length), strict=True):
             units = unit(rows).float().contiguous()
-            cosines = self._method.classes.cosines(units)
-            logits.copy_(self._method.logits(units, cosines))
+            cosines = self._reference.classes.cosines(units)
+            logits.copy_(self._reference.logits(units, cosines))
             if update:
                 block = {"block.features": units, "block.cosines": cosines}
                 native.run("GaussianAdmitRows", self._device, self._arguments() | block)

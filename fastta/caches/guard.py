@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor
 
-MethodT = TypeVar("MethodT", bound=Callable[..., Any])
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
 class Guard:
@@ -50,7 +50,7 @@ class Guard:
         self._stream = stream
 
 
-def guarded(method: MethodT) -> MethodT:
+def guarded(method: FunctionT) -> FunctionT:
     """Run a method under its object's `_guard`."""
 
     @functools.wraps(method)
@@ -59,7 +59,7 @@ def guarded(method: MethodT) -> MethodT:
             self._guard.follow()
             return method(self, *args, **kwargs)
 
-    return cast(MethodT, call)
+    return cast(FunctionT, call)
 
 
 _registry = threading.RLock()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fastta.reference.features import wide_dtype
+from fastta.core.tensors import wide_dtype
 from fastta.reference.slots import CacheOptions, Slots, Verdict
 
 MAX_SLOTS = 2**24

@@ -9,8 +9,9 @@ from torch import Tensor
 from fastta.caches import blocks
 from fastta.caches.base import Cache
 from fastta.caches.layout import Field, Layout, check_completion, slot_fields, slots_in
-from fastta.checks import check_floats, unit_text
-from fastta.reference.features import Classes, Twins, product
+from fastta.core.checks import check_floats, unit_text
+from fastta.core.tensors import Twins, product
+from fastta.reference.classes import Classes
 from fastta.reference.graph import Graph
 from fastta.reference.rose import Rose, RoseOptions
 from fastta.reference.scoring import text_links
@@ -92,7 +93,7 @@ class RoseCache(Cache[RoseOptions, Rose]):
     def _kernel_name(self) -> str:
         return "RoseGraphStep" if self._options.completion == "graph" else "RoseStep"
 
-    def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rose:
+    def _make_reference(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rose:
         has_graph = self._options.completion == "graph"
         return Rose(
             self._options,
@@ -116,12 +117,12 @@ class RoseCache(Cache[RoseOptions, Rose]):
         return super()._kernel_options() | {"policy": self._options.policy}
 
     def _settle(self) -> None:
-        method = self._method
+        method = self._reference
         if method.graph is not None:
             method.graph.reconcile(method.classes.text, method.slots)
 
     def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
-        if self._method.graph is not None:
+        if self._reference.graph is not None:
             return False
-        blocks.step_rose(self._method, self._arguments(), features, out, update)
+        blocks.step_rose(self._reference, self._arguments(), features, out, update)
         return True

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from fastta.caches.base import Cache
 from fastta.caches.layout import Layout, check_completion, slot_fields, slots_in
-from fastta.reference.features import Classes, Twins
+from fastta.core.tensors import Twins
+from fastta.reference.classes import Classes
 from fastta.reference.rta import Rta, RtaOptions
 from fastta.reference.scoring import text_links
 
@@ -64,6 +65,6 @@ class RtaCache(Cache[RtaOptions, Rta]):
     def _kernel_name(self) -> str:
         return "RtaStep"
 
-    def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rta:
+    def _make_reference(self, tensors: Mapping[str, Tensor], classes: Classes) -> Rta:
         slots = slots_in(tensors, "slots", self._options)
         return Rta(self._options, classes, slots, tensors.get("links"))

@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 import torch
 from torch import Tensor
 
-from fastta import native
 from fastta.caches.guard import Guard, guarded
 from fastta.caches.layout import Field, Layout, allocate, carry_over, check_state
 from fastta.caches.signals import uninterrupted
-from fastta.checks import check_previous, check_rows, check_text, unit_text
-from fastta.reference.features import Classes, Twins
+from fastta.core import native
+from fastta.core.checks import check_previous, check_rows, check_text, unit_text
+from fastta.core.storage import Record, StrPath, write_record
+from fastta.core.tensors import Twins
+from fastta.reference.classes import Classes
 from fastta.reference.slots import CacheOptions, Slots, Verdict
-from fastta.storage import Record, StrPath, write_record
 
 if TYPE_CHECKING:
     from fastta._C import Kernel
 
 
-class Method(Protocol):
+class Reference(Protocol):
     """A method of fastta.reference, which works on the cache's own tensors."""
 
     @property
@@ -34,18 +35,18 @@ class Method(Protocol):
 
 
 OptionsT = TypeVar("OptionsT", bound=CacheOptions)
-MethodT = TypeVar("MethodT", bound=Method)
+ReferenceT = TypeVar("ReferenceT", bound=Reference)
 CacheT = TypeVar("CacheT", bound="Stateful[Any, Any]")
 
 
-class Stateful(Generic[OptionsT, MethodT]):
+class Stateful(Generic[OptionsT, ReferenceT]):
     """A subclass describes its tensors, and names the reference method and kernel that use them."""
 
     _KIND: ClassVar[str]  # in saved files
     _Options: type[OptionsT]
 
     _options: OptionsT
-    _method: MethodT
+    _reference: ReferenceT
     _guard: Guard
     _state: dict[str, Tensor]
     _derived: dict[str, Tensor]
@@ -91,11 +92,11 @@ class Stateful(Generic[OptionsT, MethodT]):
         loaded = self._copy_of(state, self._classes, self._dim, self._device)
         # A captured CUDA graph holds the addresses of the twins' indices too.
         has_same_text = torch.equal(loaded["text"], self._state["text"])
-        twins = self._method.classes.twins if has_same_text else Twins.find(loaded["text"])
+        twins = self._reference.classes.twins if has_same_text else Twins.find(loaded["text"])
         current = self._state | self._derived
         for name, tensor in (loaded | self._derive(loaded, twins)).items():
             current[name].copy_(tensor)
-        self._method = self._make_method(current, _classes_of(current, twins))
+        self._reference = self._make_reference(current, _classes_of(current, twins))
         self._refresh()
 
     @guarded
@@ -154,7 +155,7 @@ class Stateful(Generic[OptionsT, MethodT]):
         """The tensors of this method, with a slot table called "slots" among them."""
         raise NotImplementedError
 
-    def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> MethodT:
+    def _make_reference(self, tensors: Mapping[str, Tensor], classes: Classes) -> ReferenceT:
         """The reference method over the state and the derived tensors."""
         raise NotImplementedError
 
@@ -235,7 +236,7 @@ class Stateful(Generic[OptionsT, MethodT]):
             kernel = native.bind(self._kernel_name(), text.device, self._kernel_options() | tensors)
 
         self._state, self._derived, self._kernel = state, derived, kernel
-        self._method = self._make_method(tensors, _classes_of(state, twins))
+        self._reference = self._make_reference(tensors, _classes_of(state, twins))
         self._device, (self._classes, self._dim) = text.device, text.shape
         self._row = text.new_empty(len(text))
         workspace = [] if kernel is None else [kernel.workspace]

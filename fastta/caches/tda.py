@@ -8,7 +8,7 @@ from torch import Tensor
 from fastta.caches import blocks
 from fastta.caches.base import Cache
 from fastta.caches.layout import Field, Layout, slot_fields, slots_in
-from fastta.reference.features import Classes
+from fastta.reference.classes import Classes
 from fastta.reference.tda import MASK_WIDTH, Tda, TdaOptions
 
 
@@ -39,7 +39,7 @@ class TdaCache(Cache[TdaOptions, Tda]):
     def _kernel_name(self) -> str:
         return "TdaStep"
 
-    def _make_method(self, tensors: Mapping[str, Tensor], classes: Classes) -> Tda:
+    def _make_reference(self, tensors: Mapping[str, Tensor], classes: Classes) -> Tda:
         slots, negatives = (slots_in(tensors, t, self._options) for t in ("slots", "negatives"))
         return Tda(self._options, classes, slots, negatives, tensors["masks"])
 
@@ -53,5 +53,5 @@ class TdaCache(Cache[TdaOptions, Tda]):
         masks.copy_(renumbered.masked_fill(renumbered == gone, -1))
 
     def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
-        blocks.step_tda(self._method, self._arguments(), features, out, update)
+        blocks.step_tda(self._reference, self._arguments(), features, out, update)
         return True

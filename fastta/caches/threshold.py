@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 from torch import Tensor
 
 # A quantile with fewer values than this below it depends on the luck of one or two images.
@@ -29,15 +28,8 @@ def threshold_from(similarities: Tensor, keep: float) -> float:
     below = count - max(1, math.ceil(keep * count - 1e-9))
     threshold = float(values[below])
     if below < STEADY_TAIL:
-        margin = _student_quantile(keep, count - 1) * math.sqrt(1 + 1 / count)
+        from scipy.special import stdtrit  # Student's quantile; scipy is slow to import
+
+        margin = stdtrit(count - 1, keep) * math.sqrt(1 + 1 / count)
         threshold = min(threshold, float(values.mean() - margin * values.std()))
     return max(threshold - ROUNDING, -1.0)
-
-
-def _student_quantile(probability: float, freedom: int) -> float:
-    """With t = √freedom · tan(angle), the angle's density is cos(angle)^(freedom − 1), scaled."""
-    edges = torch.linspace(-math.pi / 2, math.pi / 2, 100_001, dtype=torch.float64, device="cpu")
-    angles = (edges[1:] + edges[:-1]) / 2
-    mass = (angles.cos() ** (freedom - 1)).cumsum(0)
-    angle = angles[(mass < probability * mass[-1]).sum()]
-    return math.sqrt(freedom) * math.tan(angle)

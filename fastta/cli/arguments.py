@@ -55,7 +55,7 @@ def add_store_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def store_folder(args: argparse.Namespace) -> Path | None:
-    from fastta.data.store import default_folder
+    from fastta.sources.store import default_folder
 
     return None if args.no_store else Path(args.store or default_folder())
 

@@ -45,11 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.data.features import write_features
+    from fastta.evaluation.datasets import find_sources
     from fastta.evaluation.embedding import choose_views, embed, joined_team, own_device
     from fastta.evaluation.extraction import open_workshop
     from fastta.evaluation.feeds import warn_of_unreadable
-    from fastta.evaluation.sources import find_sources
+    from fastta.sources.features import write_features
 
     sources = find_sources([*args.data, *args.suites], args.root, args.severity, args.classes)
     views = [choose_views(source, args.views, args.augmix) for source in sources]

@@ -17,7 +17,7 @@ from fastta.cli.arguments import (
 from fastta.cli.console import Status
 from fastta.cli.labelled import add_data_arguments, check_writable
 from fastta.cli.overwriting import check_replaceable
-from fastta.methods import METHOD_NAMES
+from fastta.methods.registry import METHOD_NAMES
 
 PASSED_ON = (
     *("seeds", "streams", "mix_in", "root", "severity", "classes", "templates"),

@@ -11,12 +11,12 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from fastta.demo import CLASSES
-from fastta.demo.trial import Trial
+from fastta.demo.trial import Attempt
 
 COLUMNS, MOST_SHOWN = 8, 16
 
 
-def print_table(labels: Sequence[int], unshifted: Trial, trials: Mapping[str, Trial]) -> None:
+def print_table(labels: Sequence[int], unshifted: Attempt, trials: Mapping[str, Attempt]) -> None:
     count = len(labels)
     console = Console(highlight=False)
     console.print(
@@ -36,7 +36,7 @@ def print_table(labels: Sequence[int], unshifted: Trial, trials: Mapping[str, Tr
     console.print(table)
 
 
-def places_to_show(trials: Mapping[str, Trial]) -> list[int]:
+def places_to_show(trials: Mapping[str, Attempt]) -> list[int]:
     """The first pictures on which the methods differ, whichever is right. If none, the first."""
     by_picture = list(zip(*(trial.guesses for trial in trials.values()), strict=True))
     disputed = [place for place, guesses in enumerate(by_picture) if len(set(guesses)) > 1]
@@ -44,7 +44,10 @@ def places_to_show(trials: Mapping[str, Trial]) -> list[int]:
 
 
 def save_sheet(
-    pictures: Sequence[Image.Image], labels: Sequence[int], trials: Mapping[str, Trial], path: Path
+    pictures: Sequence[Image.Image],
+    labels: Sequence[int],
+    trials: Mapping[str, Attempt],
+    path: Path,
 ) -> None:
     places = places_to_show(trials)
     rows = math.ceil(len(places) / COLUMNS)

@@ -11,7 +11,7 @@ from fastta.demo import CLASSES, MODEL
 
 
 @dataclass(frozen=True)
-class Trial:
+class Attempt:
     guesses: list[int | None]
     seconds: float
     runs_on: str
@@ -21,7 +21,9 @@ class Trial:
         return {place for place, label in enumerate(labels) if self.guesses[place] == label}
 
 
-def run_trial(method: str, pictures: Sequence[Image.Image], advance: Callable[[], object]) -> Trial:
+def run_trial(
+    method: str, pictures: Sequence[Image.Image], advance: Callable[[], object]
+) -> Attempt:
     """Classify the pictures in order, with the method's defaults and no labels."""
     classifier = Classifier(CLASSES, model=MODEL, method=method)
     list(classifier.classify(pictures[:1], adapt=False))  # so that no one-off cost is timed
@@ -31,4 +33,4 @@ def run_trial(method: str, pictures: Sequence[Image.Image], advance: Callable[[]
         advance()
     seconds = time.perf_counter() - start
     backend = "" if classifier.cache is None else f", {classifier.cache.backend} back end"
-    return Trial(guesses, seconds, f"{classifier.device}{backend}")
+    return Attempt(guesses, seconds, f"{classifier.device}{backend}")

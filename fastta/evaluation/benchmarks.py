@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fastta.baselines import DOTA_VALUES
 from fastta.evaluation import layouts
 from fastta.evaluation.layouts import ImageSet
+from fastta.methods.baselines import DOTA_VALUES
 
 # ruff: noqa: SIM905
 # Long lists of names read better as text.

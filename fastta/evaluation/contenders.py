@@ -10,10 +10,10 @@ from typing import Any
 
 from torch import Tensor
 
-from fastta.baselines import Dota, OnZeta
 from fastta.caches import RtaCache
 from fastta.caches.base import Cache
-from fastta.methods import METHOD_NAMES, Method, ViewOptions, choose_method, option_names
+from fastta.methods.baselines import Dota, OnZeta
+from fastta.methods.registry import METHOD_NAMES, Method, ViewOptions, choose_method, option_names
 
 Maker = Callable[..., Any]
 Methods = str | Maker | Iterable[str | Maker] | Mapping[str, str | Maker]

@@ -12,11 +12,11 @@ from typing import Any
 import torch
 import torch.distributed as distributed
 
-from fastta.data.features import NO_CLASS, Features
+from fastta.evaluation.datasets import Source
 from fastta.evaluation.extraction import Extraction, Workshop
 from fastta.evaluation.layouts import ImageSet
-from fastta.evaluation.sources import Source
-from fastta.methods import ViewOptions
+from fastta.methods.registry import ViewOptions
+from fastta.sources.features import NO_CLASS, Features
 
 # The processes meet only at the end of a data set, and one may have found its share in the store.
 PATIENCE = timedelta(days=2)

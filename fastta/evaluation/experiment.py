@@ -13,9 +13,11 @@ import torch
 from tqdm import tqdm
 
 from fastta import __version__
-from fastta.clip.devices import choose_device
-from fastta.data.classes import ClassSource, TemplateSource
+from fastta.core.devices import choose_device
+from fastta.core.options import check_integer
+from fastta.core.storage import StrPath
 from fastta.evaluation.contenders import Contender, Methods, choose_contenders, describe_options
+from fastta.evaluation.datasets import Data, Source, find_sources, mixed_with
 from fastta.evaluation.extraction import open_workshop
 from fastta.evaluation.feeds import FileFeed, ImageFeed
 from fastta.evaluation.layouts import ImageSet
@@ -23,14 +25,12 @@ from fastta.evaluation.outcomes import Outcome, Trial
 from fastta.evaluation.published import published_figure
 from fastta.evaluation.results import Results
 from fastta.evaluation.runner import run_stream
-from fastta.evaluation.sources import Data, Source, find_sources, mixed_with
 from fastta.evaluation.streams import parse_stream, stream_order
-from fastta.methods import Method
-from fastta.options import check_integer
-from fastta.storage import StrPath
+from fastta.methods.registry import Method
+from fastta.sources.classes import ClassSource, TemplateSource
 
 Feed = FileFeed | ImageFeed
-Field = list[tuple[Contender, Method]]
+Lineup = list[tuple[Contender, Method]]
 
 MOST_SEEDS = 10_000
 
@@ -85,7 +85,7 @@ def evaluate(
         lambda: open_workshop(model, pretrained, device, precision, store, batch_size, workers)
     )
     # Every mistake that can be seen now is reported now, ahead of the slow work.
-    fields = [_field(source, contenders) for source in sources]
+    lineups = [_lineup(source, contenders) for source in sources]
     for source in sources:
         source.check_labels(mixed="mixed" in kinds)
         if not isinstance(source.content, ImageSet) and (classes or templates) is not None:
@@ -95,13 +95,13 @@ def evaluate(
             )
 
     outcomes = []
-    for source, field in zip(sources, fields, strict=True):
+    for source, lineup in zip(sources, lineups, strict=True):
         feed: Feed
         if isinstance(source.content, ImageSet):
             feed = ImageFeed(source.content, source.name, workshop(), source.templates(templates))
         else:
             feed = FileFeed(source.content, source.place, device)
-        outcomes.append(_outcome(source, feed, field, kinds, seeds))
+        outcomes.append(_outcome(source, feed, lineup, kinds, seeds))
 
     places = [stranger.place for stranger in strangers]
     arguments = {"seeds": seeds, "streams": kinds, "severity": severity, "mix_in": places}
@@ -120,19 +120,19 @@ def _stream_kinds(streams: str | Iterable[str] | None, mixing: bool) -> list[str
     return kinds
 
 
-def _field(source: Source, contenders: Sequence[Contender]) -> Field:
+def _lineup(source: Source, contenders: Sequence[Contender]) -> Lineup:
     """The contenders as they run on `source`."""
     if not isinstance(source.content, ImageSet):
         contenders = list({c.label: c for c in (c.without_tuning() for c in contenders)}.values())
     values = source.settings.values if source.settings else {}
-    field = [(contender, contender.configure(values, source.views)) for contender in contenders]
-    for message in {method.warning for _, method in field if method.warning}:
+    lineup = [(contender, contender.configure(values, source.views)) for contender in contenders]
+    for message in {method.warning for _, method in lineup if method.warning}:
         warnings.warn(message, stacklevel=3)
-    return field
+    return lineup
 
 
-def _outcome(source: Source, feed: Feed, field: Field, kinds: list[str], seeds: int) -> Outcome:
-    feed.prepare(method for _, method in field)
+def _outcome(source: Source, feed: Feed, lineup: Lineup, kinds: list[str], seeds: int) -> Outcome:
+    feed.prepare(method for _, method in lineup)
     labels = feed.labels[feed.rows]
     if not (labels >= 0).any():
         raise ValueError(f"none of the labelled images in {source.place} could be read")
@@ -145,7 +145,7 @@ def _outcome(source: Source, feed: Feed, field: Field, kinds: list[str], seeds: 
     }
     comparable = source.official and description.get("pretrained") in (None, "openai")
     trials = []
-    jobs = [(kind, contender, method) for kind in kinds for contender, method in field]
+    jobs = [(kind, contender, method) for kind in kinds for contender, method in lineup]
     for kind, contender, method in tqdm(jobs, source.name, unit="run", disable=None, leave=False):
         traces = []
         for seed in range(1 if kind == "given" else seeds):

@@ -14,15 +14,15 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from fastta.clip import Encoder, PromptTuner, TuningOptions, load_encoder, pool_views
-from fastta.data.classes import ClassList
-from fastta.data.images import ImageSource
-from fastta.data.store import FeatureStore, Row, default_folder, image_key
+from fastta.core.storage import StrPath, checksum
+from fastta.encoders import Encoder, PromptTuner, TuningOptions, load_encoder, pool_views
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.meter import PeakMemory, clock
-from fastta.methods import ViewOptions
-from fastta.pipeline import Pipeline
-from fastta.storage import StrPath, checksum
+from fastta.methods.registry import ViewOptions
+from fastta.sources.classes import ClassList
+from fastta.sources.images import ImageSource
+from fastta.sources.pipeline import Pipeline
+from fastta.sources.store import FeatureStore, Tensors, default_folder, image_key
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Extraction:
 
     def extract(
         self, rows: Sequence[int], views: ViewOptions, tunings: Sequence[TuningOptions | None]
-    ) -> list[dict[int, Row]]:
+    ) -> list[dict[int, Tensors]]:
         """For each of `tunings` (None pools the views), the results by row, in one pass.
 
         A result holds the "feature", any tuned "cosines", and the "cost" in seconds and bytes.
@@ -114,7 +114,7 @@ class Extraction:
             yield [row for row, error in errors.items() if not error], batch.features
             bar.update(len(errors))
 
-    def _reduce(self, views: Tensor, tuning: TuningOptions | None) -> list[Row]:
+    def _reduce(self, views: Tensor, tuning: TuningOptions | None) -> list[Tensors]:
         if not len(views):
             return []
         if tuning is None and views.shape[1] == 1:
@@ -149,7 +149,7 @@ class Extraction:
 
     def _recall(
         self, store: FeatureStore | None, rows: Sequence[int], workers: int
-    ) -> dict[int, Row]:
+    ) -> dict[int, Tensors]:
         if store is None:
             return {}
         unknown = [row for row in rows if row not in self._keys]

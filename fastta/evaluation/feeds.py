@@ -9,16 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastta.checks import unit_text
-from fastta.clip import TuningOptions
-from fastta.data.features import Features
-from fastta.data.store import Row
+from fastta.core.checks import unit_text
+from fastta.core.storage import checksum
+from fastta.core.tensors import unit
+from fastta.encoders import TuningOptions
 from fastta.evaluation.extraction import Extraction, Workshop
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.runner import Inputs
-from fastta.methods import Method, ViewOptions
-from fastta.reference.features import unit
-from fastta.storage import checksum
+from fastta.methods.registry import Method, ViewOptions
+from fastta.sources.features import Features
+from fastta.sources.store import Tensors
 
 PLAIN = ViewOptions()
 
@@ -77,7 +77,7 @@ class ImageFeed:
         self.classes = images.classes.names
         self._workshop, self._templates = workshop, templates
         self._extraction = Extraction(workshop, images, templates, name)
-        self._results: dict[tuple[ViewOptions, TuningOptions | None], dict[int, Row]] = {}
+        self._results: dict[tuple[ViewOptions, TuningOptions | None], dict[int, Tensors]] = {}
 
     def prepare(self, methods: Iterable[Method]) -> None:
         """Do once all the work that does not depend on the order."""

@@ -12,7 +12,7 @@ from torch import Tensor
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.trace import Trace
 
-Row = dict[str, Any]
+Figures = dict[str, Any]
 Measures = dict[str, float | None]
 
 MEAN = "mean"
@@ -43,7 +43,7 @@ class Trial:
             entries=traces[0].entries(),
         )
 
-    def summary(self) -> Row:
+    def summary(self) -> Figures:
         figure, source = self.published or (None, None)
         names = {"stream": self.stream, "method": self.method}
         published = {"published_top1": figure, "published_in": source}
@@ -61,7 +61,7 @@ class Outcome:
     trials: list[Trial]
 
 
-def summary_rows(outcomes: Sequence[Outcome]) -> list[Row]:
+def summary_rows(outcomes: Sequence[Outcome]) -> list[Figures]:
     """A row for each data set, stream and method, and then the means over data sets."""
     rows = [{"data": o.name, **trial.summary()} for o in outcomes for trial in o.trials]
     return rows + list(_mean_rows(outcomes))
@@ -73,7 +73,7 @@ def mean_of(name: str) -> str:
     return f"{family}/{MEAN}" if slash else MEAN
 
 
-def _mean_rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
+def _mean_rows(outcomes: Sequence[Outcome]) -> Iterator[Figures]:
     groups: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
     for outcome in outcomes:
         for trial in outcome.trials:

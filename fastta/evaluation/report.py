@@ -10,18 +10,18 @@ from typing import Any
 import jinja2
 from PIL import ImageOps
 
-from fastta.data.images import read_image
 from fastta.evaluation import tables
 from fastta.evaluation.charts import colours_of, draw_charts
 from fastta.evaluation.layouts import ImageSet
-from fastta.evaluation.outcomes import Outcome, Row, Trial
+from fastta.evaluation.outcomes import Figures, Outcome, Trial
+from fastta.sources.images import read_image
 
 THUMBNAIL_SIDE = 64
 # Shared among the caches of a report, which keeps the page to a few megabytes.
 MOST_ENTRIES = 3000
 
 
-def render_report(outcomes: Sequence[Outcome], rows: Sequence[Row], settings: Row) -> str:
+def render_report(outcomes: Sequence[Outcome], rows: Sequence[Figures], settings: Figures) -> str:
     colours = colours_of([row["method"] for row in rows])
     caches = sum(len(trial.entries[0]) > 0 for outcome in outcomes for trial in outcome.trials)
     sections = []
@@ -52,7 +52,7 @@ def render_report(outcomes: Sequence[Outcome], rows: Sequence[Row], settings: Ro
 def _section(
     outcome: Outcome,
     trials: Sequence[Trial],
-    rows: Sequence[Row],
+    rows: Sequence[Figures],
     colours: Mapping[str, str],
     most_entries: int,
 ) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fastta.data.spreadsheet import as_text
+from fastta.core.storage import StrPath, write_atomically
 from fastta.evaluation import tables
-from fastta.evaluation.outcomes import Outcome, Row, summary_rows
-from fastta.storage import StrPath, write_atomically
+from fastta.evaluation.outcomes import Figures, Outcome, summary_rows
+from fastta.sources.spreadsheet import as_text
 
 FORMAT_VERSION = 1
 SUFFIXES = (".json", ".csv", ".md", ".html")
@@ -29,7 +29,7 @@ class Results:
         self._outcomes = outcomes
         self.settings = {**settings, "data": {o.name: o.description for o in outcomes}}
         self.rows = summary_rows(outcomes)
-        self.runs: list[Row] = [
+        self.runs: list[Figures] = [
             {"data": o.name, "stream": trial.stream, "method": trial.method, "seed": seed, **run}
             for o in outcomes
             for trial in o.trials

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from fastta import ops
 from fastta.caches import RtaCache
+from fastta.core.tensors import Twins, product
 from fastta.evaluation.meter import PeakMemory, clock
 from fastta.evaluation.metrics import label_ranks
 from fastta.evaluation.trace import Trace
-from fastta.reference.features import Twins, product
 
 # Logits are reduced a chunk at a time, so memory does not grow with the stream.
 CHUNK = 1024

@@ -10,7 +10,7 @@ import rich.console
 import rich.table
 import rich.text
 
-from fastta.evaluation.outcomes import Row
+from fastta.evaluation.outcomes import Figures
 
 # A measure's heading and format. A column is left out where no row has a value for it.
 COLUMNS = {
@@ -52,7 +52,7 @@ class Table:
     cells: list[list[str]]
 
 
-def measure_table(rows: Sequence[Row]) -> Table:
+def measure_table(rows: Sequence[Figures]) -> Table:
     """Every measure of the methods that ran on one stream of one data set."""
     names = [name for name in COLUMNS if any(row[name] is not None for row in rows)]
     if len({row["zero_shot"] for row in rows}) == 1:
@@ -66,10 +66,10 @@ def measure_table(rows: Sequence[Row]) -> Table:
     )
 
 
-def overview_tables(rows: Sequence[Row]) -> list[Table]:
+def overview_tables(rows: Sequence[Figures]) -> list[Table]:
     """The papers' layout, a method a row and a data set a column, for each kind of stream."""
     tables = []
-    by_family: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    by_family: dict[tuple[str, str], list[Figures]] = defaultdict(list)
     for row in rows:
         by_family[row["stream"], row["data"].rpartition("/")[0]].append(row)
     for (stream, family), group in by_family.items():
@@ -88,8 +88,8 @@ def overview_tables(rows: Sequence[Row]) -> list[Table]:
     return tables
 
 
-def all_tables(rows: Sequence[Row]) -> list[Table]:
-    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+def all_tables(rows: Sequence[Figures]) -> list[Table]:
+    groups: dict[tuple[str, str], list[Figures]] = defaultdict(list)
     for row in rows:
         groups[row["data"], row["stream"]].append(row)
     return [*map(measure_table, groups.values()), *overview_tables(rows)]
@@ -134,7 +134,7 @@ def _drawn(table: Table) -> str:
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _cell(row: Row, name: str) -> str:
+def _cell(row: Figures, name: str) -> str:
     if row[name] is None:
         return NOTHING
     text = format(row[name], COLUMNS[name][1])

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastta import native
-from fastta.ops.evidence import loss_and_gradient
+from fastta.core import native
+from fastta.ops.loss_kernel import loss_and_gradient
 
 
 @torch.compiler.assume_constant_result

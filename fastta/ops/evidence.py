@@ -8,11 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastta import native
-from fastta.checks import MAX_CLASSES, check_floats
-from fastta.options import check_choice, check_number
+from fastta.core import native
+from fastta.core.checks import MAX_CLASSES, check_floats
+from fastta.core.options import check_choice, check_number
+from fastta.core.tensors import wide_dtype
+from fastta.ops.loss_kernel import loss_and_gradient
 from fastta.reference import evidence as reference
-from fastta.reference.features import wide_dtype
 from fastta.reference.slots import MAX_LOGIT_SCALE
 
 MAX_VIEWS = 4096
@@ -77,19 +78,6 @@ def ree_loss(
     elif native.choose_backend("auto", cosines.device) == "native":
         return _ReeLoss.apply(_dense(cosines), options)
     return _reference_loss(cosines, options)
-
-
-def loss_and_gradient(cosines: Tensor, options: dict[str, Any]) -> tuple[Tensor, Tensor]:
-    """Run the kernel on contiguous fp32 cosines, with checked options."""
-    *images, views, classes = cosines.shape
-    loss, gradient = cosines.new_empty(images), torch.empty_like(cosines)
-    tensors = {"cosines": cosines, "loss": loss, "gradient": gradient}
-    if len(images) > 1:
-        tensors = {name: tensor.flatten(0, len(images) - 1) for name, tensor in tensors.items()}
-    sizes = {"views": views, "classes": classes, "images": loss.numel()}
-    sizes["kept"] = reference.kept_count(views, options["keep"])
-    native.run("ReeLoss", cosines.device, options | sizes | tensors)
-    return loss, gradient
 
 
 def _reference_loss(cosines: Tensor, options: dict[str, Any]) -> Tensor:

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from fastta import native
-from fastta.checks import check_floats, check_rows, check_text, check_writable
-from fastta.options import check_choice, check_integer, check_number
+from fastta.core import native
+from fastta.core.checks import check_floats, check_rows, check_text, check_writable
+from fastta.core.options import check_choice, check_integer, check_number
+from fastta.core.tensors import product, unit
 from fastta.reference import stages as reference
-from fastta.reference.features import product, unit
 from fastta.reference.rose import MAX_NOISE
 from fastta.reference.slots import MAX_CAPACITY, MAX_LOGIT_SCALE, POLICIES
 

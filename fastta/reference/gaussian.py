@@ -8,8 +8,9 @@ from dataclasses import dataclass, fields
 import torch
 from torch import Tensor
 
-from fastta.options import integer, number
-from fastta.reference.features import Classes, product
+from fastta.core.options import integer, number
+from fastta.core.tensors import product
+from fastta.reference.classes import Classes
 from fastta.reference.slots import MAX_CAPACITY, CacheOptions, Slots, Verdict
 
 SHORTEST_INTERVAL = 32
@@ -22,7 +23,7 @@ TEXT_PRIOR = 0.5  # the length, against the text's, of the mean of a class witho
 SHRINKAGE = 0.5
 LEAST_VARIANCE = 0.1  # so that a camera that saw one scene is not overwhelmed by the next
 HALF_WEIGHT_IMAGES = 10  # for each class
-COOLING = 0.6
+TEMPERATURE_GROWTH = 0.6  # with the head's weight, so that confidence stays calibrated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,11 +65,11 @@ class Sums:
 
 @dataclass(frozen=True)
 class Head:
-    """logits = cooling · z + directions · f + offsets."""
+    """logits = inverse_temperature · z + directions · f + offsets."""
 
     directions: Tensor  # (C, d)
     offsets: Tensor  # (C,)
-    cooling: Tensor  # (): one over the temperature
+    inverse_temperature: Tensor  # ()
     trust: Tensor  # (): how far uneven predictions are put down to CLIP's bias, from 0 to 1
 
 
@@ -80,7 +81,7 @@ class Gaussian:
     pending: Tensor  # (LONGEST_INTERVAL, d): features since the last refit, by position; else 0
     head: Head
     sums: Sums
-    young: Sums | None  # with max_age, the current generation's part of the sums
+    recent: Sums | None  # with max_age, the current generation's part of the sums
 
     def step(self, feature: Tensor, update: bool) -> Tensor:
         """The logits of one unit feature. The caller refits at the end of each interval."""
@@ -95,7 +96,7 @@ class Gaussian:
     def logits(self, features: Tensor, cosines: Tensor) -> Tensor:
         head = self.head
         learned = self.classes.twins.tie(product(features, head.directions)).add_(head.offsets)
-        return learned.addcmul_(cosines, self.options.logit_scale * head.cooling)
+        return learned.addcmul_(cosines, self.options.logit_scale * head.inverse_temperature)
 
     def refit(self, interval: range) -> None:
         """Learn from the interval that has just ended. Nothing here waits for the device."""
@@ -103,14 +104,14 @@ class Gaussian:
         rows = self.pending[first : first + len(interval)]
         news = self._summarise(rows)
         rows.zero_()
-        for sums in filter(None, (self.sums, self.young)):
+        for sums in filter(None, (self.sums, self.recent)):
             for total, more in zip(sums.parts(), news.parts(), strict=True):
                 total += more
 
-        if self.young is not None and interval.stop % (self.options.generation or 1) == 0:
-            for total, young in zip(self.sums.parts(), self.young.parts(), strict=True):
-                total.copy_(young)
-                young.zero_()
+        if self.recent is not None and interval.stop % (self.options.generation or 1) == 0:
+            for total, recent in zip(self.sums.parts(), self.recent.parts(), strict=True):
+                total.copy_(recent)
+                recent.zero_()
         self._fit_head()
 
     def tie_head(self) -> None:
@@ -177,10 +178,10 @@ class Gaussian:
 
         weight = self.options.alpha * sums.seen / (sums.seen + HALF_WEIGHT_IMAGES * len(text))
         head = self.head
-        head.cooling.copy_(1 / (1 + COOLING * weight))
-        head.directions.copy_(directions * (head.cooling * weight.float() / lengths))
+        head.inverse_temperature.copy_(1 / (1 + TEMPERATURE_GROWTH * weight))
+        head.directions.copy_(directions * (head.inverse_temperature * weight.float() / lengths))
         centre = product(mean.float(), head.directions)
-        head.offsets.copy_(head.cooling * self._correction(sums.shares) - centre)
+        head.offsets.copy_(head.inverse_temperature * self._correction(sums.shares) - centre)
         self.tie_head()
 
 

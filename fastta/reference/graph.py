@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fastta.reference.features import product
+from fastta.core.tensors import product
 from fastta.reference.slots import Slots
 
 MIN_ENTROPY = 1e-6

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fastta.options import choice, flag, integer, number
-from fastta.reference.features import Classes, product
+from fastta.core.options import choice, flag, integer, number
+from fastta.core.tensors import product
+from fastta.reference.classes import Classes
 from fastta.reference.graph import Graph
 from fastta.reference.scoring import complete, votes
 from fastta.reference.slots import (

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fastta.options import choice, flag, integer, number
+from fastta.core.options import choice, flag, integer, number
+from fastta.reference.classes import Classes
 from fastta.reference.evidence import evidence_of
-from fastta.reference.features import Classes
 from fastta.reference.scoring import complete, votes
 from fastta.reference.slots import MAX_CAPACITY, CacheOptions, Slots, Verdict, uncertainty_policy
 

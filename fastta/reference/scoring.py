@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fastta.reference.features import Twins, product
+from fastta.core.tensors import Twins, product
 
 # Bounds the temporaries that are as wide as the links.
 LINK_ROWS = 2048

@@ -7,8 +7,8 @@ from enum import IntEnum
 import torch
 from torch import Tensor
 
-from fastta.options import Options, integer, number
-from fastta.reference.features import product
+from fastta.core.options import Options, integer, number
+from fastta.core.tensors import product
 
 MAX_CAPACITY = 1024
 MAX_LOGIT_SCALE = 1000

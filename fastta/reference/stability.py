@@ -7,7 +7,7 @@ rounds to 1.
 import torch
 from torch import Tensor
 
-from fastta.reference.features import unit
+from fastta.core.tensors import unit
 
 
 def _against(logits: Tensor, label: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fastta.reference.features import Twins, product, unit
+from fastta.core.tensors import Twins, product, unit
 from fastta.reference.scoring import votes
 from fastta.reference.slots import POLICIES, choose_slot, slot_dots
 from fastta.reference.stability import entropy, instability, perturb

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fastta.options import integer, number
-from fastta.reference.features import Classes
+from fastta.core.options import integer, number
+from fastta.reference.classes import Classes
 from fastta.reference.scoring import votes
 from fastta.reference.slots import MAX_CAPACITY, CacheOptions, Slots, Verdict, entropy_policy
 from fastta.reference.stability import entropy

@@ -10,8 +10,8 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from fastta import RoseCache, native
-from fastta.reference import features as reference_features
+from fastta import RoseCache
+from fastta.core import native, tensors
 
 CUDA = torch.device("cuda", 0)
 
@@ -94,7 +94,7 @@ def test_a_device_without_float64(method, text, features, monkeypatch):
         return torch.cat([first, cache.step(features[40:70])])
 
     expected = run()
-    assert reference_features.wide_dtype(torch.device("mps")) == torch.float32
-    monkeypatch.setattr(reference_features, "DEVICES_WITHOUT_FLOAT64", ("cpu",))
+    assert tensors.wide_dtype(torch.device("mps")) == torch.float32
+    monkeypatch.setattr(tensors, "DEVICES_WITHOUT_FLOAT64", ("cpu",))
     with NoFloat64():
         assert_close(run(), expected, rtol=0, atol=5e-3)

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import fastta
 from fastta import RoseCache, TdaCache
-from fastta.storage import read_record
+from fastta.core.storage import read_record
 from tests.caches.conftest import METHODS
 from tests.synthetic import assert_same_state, clip_like
 

@@ -8,9 +8,9 @@ import torch
 from PIL import Image
 
 import fastta
-from fastta.clip import PromptTuner, TuningOptions, Views, load_encoder, pool_views
 from fastta.demo import CLASSES, MODEL, draw_pictures
-from fastta.methods import METHOD_NAMES
+from fastta.encoders import PromptTuner, TuningOptions, Views, load_encoder, pool_views
+from fastta.methods.registry import METHOD_NAMES
 from tests.classifier.conftest import assert_same_state, probabilities, toy
 
 TIMEOUT = 30

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 import fastta
 from fastta.cli.classify.state import Progress
-from fastta.storage import read_record
+from fastta.core.storage import read_record
 from tests.classifier.conftest import probabilities
 
 VERSION_1 = Path(__file__).with_name("classifier-v1.safetensors")

@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from fastta.clip import load_encoder
 from fastta.demo import MODEL
-from fastta.methods import ViewOptions
-from fastta.pipeline import Pipeline
+from fastta.encoders import load_encoder
+from fastta.methods.registry import ViewOptions
+from fastta.sources.pipeline import Pipeline
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from PIL import Image
 
 import fastta
 from fastta.cli import main
-from fastta.clip import load_encoder
 from fastta.demo import CLASSES, MODEL, draw_pictures
 from fastta.demo.report import places_to_show, print_table
-from fastta.demo.trial import Trial
+from fastta.demo.trial import Attempt
+from fastta.encoders import load_encoder
 
 
 def pixels(pictures):
@@ -70,7 +70,7 @@ def test_the_demo_reports_what_a_classifier_predicts(tmp_path, monkeypatch, caps
 
 def test_harm_is_shown_as_plainly_as_help(capsys):
     labels = [0, 1, 2, 3]
-    trials = {"before": Trial([0, 1, 2, 0], 1, "cpu"), "after": Trial([0, 0, 0, 3], 2, "cpu")}
+    trials = {"before": Attempt([0, 1, 2, 0], 1, "cpu"), "after": Attempt([0, 0, 0, 3], 2, "cpu")}
     print_table(labels, trials["before"], trials)
     assert table_row(capsys.readouterr().out, "after") == ["50.0%", "1", "2", "500.0", "cpu"]
     assert places_to_show(trials) == [1, 2, 3]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from fastta.clip import Encoder
 from fastta.demo import CLASSES, draw_pictures
+from fastta.encoders import Encoder
 
 
 @pytest.fixture(autouse=True)

@@ -11,9 +11,9 @@ from fastta.demo import MODEL
 from fastta.evaluation import experiment
 from fastta.evaluation.benchmarks import BENCHMARKS, CIFAR100, CORRUPTIONS, SUITES, find_benchmark
 from fastta.evaluation.contenders import choose_contenders
+from fastta.evaluation.datasets import find_sources
 from fastta.evaluation.published import published_figure
-from fastta.evaluation.sources import find_sources
-from fastta.methods import ViewOptions
+from fastta.methods.registry import ViewOptions
 from tests.evaluation import trees
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*do not compare with published")

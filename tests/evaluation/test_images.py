@@ -13,11 +13,11 @@ from PIL import Image
 
 import fastta
 from fastta.cli import main
-from fastta.clip import Encoder, PromptTuner
-from fastta.data.features import read_features
-from fastta.data.images import find_images
 from fastta.demo import CLASSES, MODEL
+from fastta.encoders import Encoder, PromptTuner
 from fastta.evaluation.embedding import Team, own_device
+from fastta.sources.features import read_features
+from fastta.sources.images import find_images
 from tests.evaluation import trees
 
 VIEWS = {"views": 10}

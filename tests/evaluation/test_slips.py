@@ -8,10 +8,10 @@ import pytest
 
 import fastta
 from fastta.cli import main
-from fastta.data.classes import read_classes
-from fastta.data.features import NO_CLASS, features_from
 from fastta.demo import MODEL
 from fastta.evaluation.layouts import read_folder
+from fastta.sources.classes import read_classes
+from fastta.sources.features import NO_CLASS, features_from
 
 
 def folders(root, *names):

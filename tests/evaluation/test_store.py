@@ -4,8 +4,8 @@ import pytest
 import torch
 from PIL import Image
 
-from fastta.data import store as module
-from fastta.data.store import FeatureStore, image_key
+from fastta.sources import store as module
+from fastta.sources.store import FeatureStore, image_key
 
 RECIPE = {"encoder": "a"}
 

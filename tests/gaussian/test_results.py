@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from fastta import GaussianCache
-from fastta.data.features import read_features
+from fastta.core.tensors import unit
 from fastta.evaluation.metrics import accuracy, calibration_error
 from fastta.evaluation.streams import stream_order
-from fastta.reference.features import unit
 from fastta.reference.gaussian import GaussianOptions
+from fastta.sources.features import read_features
 from tests.gaussian.cases import REFITS, assert_close, in_batches, oracle, stream
 
 
@@ -88,7 +88,7 @@ def test_autocast_changes_nothing(make):
 
 def test_it_runs_without_float64(monkeypatch):
     text, features, _ = stream(400)
-    monkeypatch.setattr("fastta.reference.features.DEVICES_WITHOUT_FLOAT64", ("cpu",))
+    monkeypatch.setattr("fastta.core.tensors.DEVICES_WITHOUT_FLOAT64", ("cpu",))
     cache, made = GaussianCache(text, backend="torch"), set()
 
     class Watch(torch.overrides.TorchFunctionMode):

@@ -5,7 +5,7 @@ import os
 import pytest
 import torch
 
-from fastta import native
+from fastta.core import native
 
 # An emulated step wakes every CUDA thread hundreds of times, so cases must be few and small.
 EMULATED = "FASTTA_EMULATED_GPU" in os.environ

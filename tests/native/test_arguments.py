@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from fastta import RoseCache, native
+from fastta import RoseCache
+from fastta.core import native
 
 CPU = torch.device("cpu")
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from fastta import native
+from fastta.core import native
 
 
 @pytest.fixture(params=["native-cpu", "torch-cpu", "native-cuda", "torch-cuda"])

@@ -8,7 +8,7 @@ from fastta.cli.arguments import (
     add_store_arguments,
     at_least,
 )
-from fastta.methods import METHOD_NAMES
+from fastta.methods.registry import METHOD_NAMES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

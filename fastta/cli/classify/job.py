@@ -18,11 +18,11 @@ from fastta.cli.classify.rows import Format, Row, open_output, row_of
 from fastta.cli.classify.state import StateFile, digest
 from fastta.cli.classify.summary import Summary
 from fastta.cli.console import Status, progress_bar, say
-from fastta.data.images import read_image
-from fastta.data.sorting import Sorter
-from fastta.data.store import FeatureStore
-from fastta.pipeline import Batch
 from fastta.prediction import NO_FEATURE
+from fastta.sources.images import read_image
+from fastta.sources.pipeline import Batch
+from fastta.sources.sorting import Sorter
+from fastta.sources.store import FeatureStore
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 

@@ -12,12 +12,12 @@ from fastta.classifier import Classifier
 from fastta.cli.classify.state import Progress, digest
 from fastta.cli.classify.summary import counted
 from fastta.cli.console import say
-from fastta.data.classes import class_key
-from fastta.data.images import class_folders, find_images
-from fastta.data.store import image_key
-from fastta.methods import choose_method
-from fastta.prompts import resolve_classes, resolve_templates
-from fastta.storage import Record, read_record
+from fastta.core.storage import Record, read_record
+from fastta.methods.prompts import resolve_classes, resolve_templates
+from fastta.methods.registry import choose_method
+from fastta.sources.classes import class_key
+from fastta.sources.images import class_folders, find_images
+from fastta.sources.store import image_key
 
 NAMES_SHOWN = 5
 

@@ -13,9 +13,9 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
-from fastta.data.spreadsheet import as_text, path_as_text
+from fastta.core.storage import write_atomically
 from fastta.prediction import Prediction
-from fastta.storage import write_atomically
+from fastta.sources.spreadsheet import as_text, path_as_text
 
 Row = dict[str, Any]
 COLUMNS = ("path", "label", "confidence", "similarity", "uncertainty", "error")

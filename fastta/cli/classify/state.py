@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from fastta.classifier import Classifier
-from fastta.storage import Record, write_record
+from fastta.core.storage import Record, write_record
 
 SECONDS_BETWEEN_SAVES = 2.0
 WORK_PER_SAVE = 20  # a large state is saved less often, so that saving takes a 20th of the time

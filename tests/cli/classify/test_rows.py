@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import torch
 
-from fastta.clip import Encoder
-from fastta.data.images import find_images
 from fastta.demo import CLASSES
+from fastta.encoders import Encoder
+from fastta.sources.images import find_images
 from tests.classifier.conftest import toy
 from tests.cli.classify.conftest import PHOTOS, TOY, draw_folders, rows_of
 

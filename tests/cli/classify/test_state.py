@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import fastta
-from fastta.adapter import Adapter
 from fastta.cli.classify import state
 from fastta.cli.classify.rows import FileOutput
 from fastta.demo import CLASSES
+from fastta.methods.adapter import Adapter
 from tests.classifier.conftest import assert_same_state, toy
 from tests.cli.classify.conftest import PHOTOS, TOY, draw_folders, rows_of
 

@@ -1,0 +1,1 @@
+"""What every layer uses: tensor helpers, options, checks, files, devices and the kernels."""

@@ -1,0 +1,99 @@
+"""Loading the compiled kernels, and deciding where they can run."""
+
+import functools
+import hashlib
+import importlib
+import warnings
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from fastta.core.options import check_choice
+
+if TYPE_CHECKING:
+    from fastta._C import Kernel
+
+BACKENDS = ("auto", "native", "torch")
+
+_CPU = torch.device("cpu")
+_SOURCES = Path(__file__).resolve().parents[2] / "csrc"
+_NOT_BUILT = "this fastta was installed without its kernels: reinstall it without FASTTA_NATIVE=OFF"
+
+
+@functools.cache
+def extension() -> ModuleType | None:
+    """The compiled module, or None if fastta was installed without it."""
+    try:
+        module = importlib.import_module("fastta._C")
+    except ModuleNotFoundError:
+        return None
+    if (_SOURCES / "bindings.cpp").exists() and module.source_hash != source_hash():
+        raise ImportError(
+            f"{module.__file__} was not built from the sources in {_SOURCES}: "
+            "run `pip install .` again"
+        )
+    return module
+
+
+def source_hash() -> str:
+    """Identifies the contents of csrc/, as CMakeLists.txt does at build time."""
+    paths = (path for path in _SOURCES.rglob("*") if path.suffix in (".h", ".cpp", ".cu"))
+    digests = sorted(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths)
+    return hashlib.sha256(";".join(digests).encode()).hexdigest()[:16]
+
+
+def choose_backend(requested: str, device: torch.device, obstacle: str | None = None) -> str:
+    """Resolve "auto", and refuse "native" where it cannot run.
+
+    `obstacle` is the caller's own reason, if it has one, why the kernels do not apply.
+    """
+    if check_choice("backend", requested, BACKENDS) == "torch":
+        return "torch"
+    if obstacle is None and extension() is None:
+        obstacle = _NOT_BUILT
+    if obstacle is None and device == _CPU:  # the common case, without the slow `device.type`
+        return "native"
+    if obstacle is None and device.type not in ("cpu", "cuda"):
+        obstacle = f"there are no kernels for {device.type} devices"
+    if obstacle is None and device.type == "cuda":
+        obstacle = _cuda_problem(device.index or 0)
+        if obstacle and requested == "auto":
+            _warn_once(f"fastta runs on its slower PyTorch back end: {obstacle}")
+
+    if obstacle and requested == "native":
+        raise RuntimeError(f"backend='native' is not available: {obstacle}")
+    return "torch" if obstacle else "native"
+
+
+@functools.cache
+def _cuda_problem(index: int) -> str | None:
+    module = extension()
+    assert module is not None
+    if not module.has_cuda:
+        return (
+            "it was built without CUDA. Install the CUDA toolkit, then rebuild with "
+            "`FASTTA_CUDA=ON pip install --force-reinstall --no-deps .`"
+        )
+    problem = module.cuda_problem(index)
+    advice = "Update the driver, or rebuild with a CUDA toolkit that suits the driver and the GPU"
+    return f"its CUDA kernels cannot start ({problem}). {advice}" if problem else None
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def bind(name: str, device: torch.device, arguments: dict[str, Any]) -> "Kernel":
+    """The kernel `name` of csrc/kernels/, with its arguments checked and its workspace ready."""
+    module = extension()
+    assert module is not None, "choose_backend said native"
+    allocate = functools.partial(torch.empty, dtype=torch.uint8, device=device)
+    return module.Kernel(name, arguments, allocate)
+
+
+def run(name: str, device: torch.device, arguments: dict[str, Any]) -> None:
+    """Run a kernel once. On CUDA it is queued on the current stream."""
+    bind(name, device, arguments).run(torch.get_num_threads())

@@ -1,0 +1,110 @@
+"""The file format of saved state and features: safetensors, with a version and a checksum."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+FORMAT_VERSION = 1
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Record:
+    """What one file holds."""
+
+    kind: str
+    settings: dict[str, Any]  # anything that JSON can hold
+    tensors: dict[str, Tensor]
+
+
+def write_record(path: StrPath, record: Record) -> None:
+    """Write `record`, leaving any earlier file at `path` whole if that fails."""
+    tensors = {
+        name: tensor.detach().to("cpu", copy=True).contiguous()
+        for name, tensor in record.tensors.items()
+    }
+    description = json.dumps({"kind": record.kind, "settings": record.settings})
+    metadata = {
+        "fastta_format": str(FORMAT_VERSION),
+        "description": description,
+        "sha256": checksum(description, tensors),
+    }
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def read_record(path: StrPath) -> Record:
+    """Read a file into CPU memory, or raise a ValueError that says what is wrong with it."""
+    # Opened here first for the usual errors: safetensors' own do not name the file.
+    Path(path).open("rb").close()
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is damaged, or is not a fastta file: {error}") from None
+
+    version = metadata.get("fastta_format")
+    if version is None:
+        raise ValueError(f"{path} was not written by fastta: it has no format version")
+    if version != str(FORMAT_VERSION):
+        raise ValueError(
+            f"{path} has format version {version}, and this fastta reads version "
+            f"{FORMAT_VERSION}: upgrade fastta"
+        )
+    description = metadata.get("description", "")
+    if metadata.get("sha256") != checksum(description, tensors):
+        raise ValueError(f"{path} is damaged: its checksum does not match its contents")
+    described = json.loads(description)
+    return Record(described["kind"], described["settings"], tensors)
+
+
+def checksum(description: str, tensors: Mapping[str, Tensor]) -> str:
+    """The SHA-256 of a text and of the names, types, shapes and bytes of some tensors."""
+    digest = hashlib.sha256(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"\n{name} {tensor.dtype} {list(tensor.shape)}\n".encode())
+        if tensor.numel():
+            flat = tensor.detach().cpu().contiguous().view(-1)
+            digest.update(flat.view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def write_atomically(path: StrPath, content: bytes) -> None:
+    """Replace the file at `path` in one move, after all of `content` is on the disk."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".fastta-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def nested(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """`tensors` under names that begin with `prefix` and a dot."""
+    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
+
+
+def unnested(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The inverse of `nested`, passing over tensors with other names."""
+    start = f"{prefix}."
+    return {name[len(start) :]: t for name, t in tensors.items() if name.startswith(start)}

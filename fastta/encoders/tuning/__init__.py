@@ -1,0 +1,1 @@
+"""Test-time prompt tuning, for RTA and TPT."""
