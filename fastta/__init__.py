@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from fastta import ops, reference
     from fastta.caches import GaussianCache, RoseCache, RtaCache, TdaCache
     from fastta.classifier import Classifier, Prediction
+    from fastta.collection import Collection
     from fastta.evaluation import evaluate
     from fastta.loading import load
 
 __all__ = [
     "Classifier",
+    "Collection",
     "GaussianCache",
     "Prediction",
     "RoseCache",
@@ -35,6 +37,7 @@ __all__ = [
 # Names are imported on first use, so that `fastta --help` does not wait for torch.
 _HOMES = {
     "Classifier": "classifier",
+    "Collection": "collection",
     "GaussianCache": "caches",
     "Prediction": "classifier",
     "RoseCache": "caches",

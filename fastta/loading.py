@@ -5,13 +5,14 @@ from typing import Any
 import torch
 
 from fastta.caches import restore
+from fastta.collection import Collection
 from fastta.core.storage import StrPath, read_record
 
 
 def load(path: StrPath, *, device: torch.device | str | None = None, backend: str = "auto") -> Any:
-    """The cache or Classifier that `save` wrote to `path`.
+    """The cache, Collection or Classifier that `save` wrote to `path`.
 
-    Without `device`, a cache comes back on the CPU and a Classifier on its default device.
+    Without `device`, a Classifier comes back on its default device, and the others on the CPU.
     """
     record = read_record(path)
     try:
@@ -19,6 +20,8 @@ def load(path: StrPath, *, device: torch.device | str | None = None, backend: st
             from fastta.classifier import Classifier
 
             return Classifier._restore(record, device, backend)
+        if record.kind == "collection":
+            return Collection._restore(record, device, backend)
         return restore(record, device, backend)
     except (ValueError, TypeError) as error:
         raise ValueError(f"cannot load {path}: {error}") from None

@@ -17,6 +17,8 @@ OPERATIONS = "cache_replace cache_scores fuse_opinions noise_stability opinions 
 MEMBERS = {
     "Classifier": """cache calibrate classes classify device load method min_similarity reset save
         set_classes teach""",
+    "Collection": """forget logits min_similarity neighbours predict rejected save set_classes
+        similarity suggest taught teach to_check""",
     "Prediction": "confidence error index label path probabilities similarity uncertainty",
     "GaussianCache": CACHE,
     "RoseCache": f"{CACHE} paper",

@@ -2,13 +2,13 @@
 
 import errno
 import os
+from dataclasses import replace
 
 import pytest
 import safetensors.torch
 import torch
 
 import fastta
-from fastta.core import storage
 from fastta.core.storage import Record, read_record, write_record
 
 RECORD = Record(
@@ -34,6 +34,14 @@ def test_a_record_comes_back_whole(path):
     torch.testing.assert_close(record.tensors, RECORD.tensors, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_has_its_records_version(path, version):
+    write_record(path, replace(RECORD, version=version))
+    with safetensors.safe_open(path, "pt") as file:
+        assert file.metadata()["fastta_format"] == str(version)
+    assert read_record(path).version == version
+
+
 def test_any_changed_or_missing_byte_is_noticed(path):
     whole = path.read_bytes()
     for index in range(len(whole)):
@@ -45,12 +53,10 @@ def test_any_changed_or_missing_byte_is_noticed(path):
             assert path.read_bytes() == damaged
 
 
-def test_other_files_are_refused_with_the_reason(path, monkeypatch):
+def test_other_files_are_refused_with_the_reason(path):
     with pytest.raises(ValueError, match="état: it holds 'thing', which is not a cache"):
         fastta.load(path)
-    with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 99)
-        write_record(path, RECORD)
+    write_record(path, replace(RECORD, version=99))
     with pytest.raises(ValueError, match=r"format version 99.*upgrade fastta"):
         fastta.load(path)
     safetensors.torch.save_file({"a": torch.ones(1)}, path)

@@ -15,7 +15,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that can be read
 
 StrPath = str | os.PathLike[str]
 
@@ -27,6 +27,7 @@ class Record:
     kind: str
     settings: dict[str, Any]  # anything that JSON can hold
     tensors: dict[str, Tensor]
+    version: int = 1  # the lowest that holds this record, so that older releases open what they can
 
 
 def write_record(path: StrPath, record: Record) -> None:
@@ -37,7 +38,7 @@ def write_record(path: StrPath, record: Record) -> None:
     }
     description = json.dumps({"kind": record.kind, "settings": record.settings})
     metadata = {
-        "fastta_format": str(FORMAT_VERSION),
+        "fastta_format": str(record.version),
         "description": description,
         "sha256": checksum(description, tensors),
     }
@@ -58,16 +59,16 @@ def read_record(path: StrPath) -> Record:
     version = metadata.get("fastta_format")
     if version is None:
         raise ValueError(f"{path} was not written by fastta: it has no format version")
-    if version != str(FORMAT_VERSION):
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(
-            f"{path} has format version {version}, and this fastta reads version "
+            f"{path} has format version {version}, and this fastta reads versions up to "
             f"{FORMAT_VERSION}: upgrade fastta"
         )
     description = metadata.get("description", "")
     if metadata.get("sha256") != checksum(description, tensors):
         raise ValueError(f"{path} is damaged: its checksum does not match its contents")
     described = json.loads(description)
-    return Record(described["kind"], described["settings"], tensors)
+    return Record(described["kind"], described["settings"], tensors, int(version))
 
 
 def checksum(description: str, tensors: Mapping[str, Tensor]) -> str:

@@ -1,0 +1,274 @@
+"""`fastta.Collection`: the features of a whole set of images, labelled jointly."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from fastta.core import native
+from fastta.core.checks import check_previous, check_rows, unit_text
+from fastta.core.options import check_integer, check_number
+from fastta.core.storage import Record, StrPath, write_record
+from fastta.core.tensors import Twins, product, unit
+from fastta.joint.audit import NO_CLASS
+from fastta.joint.points import Points, as_floats, as_spaces, is_usable
+from fastta.reference import joint
+
+Threshold = float | Literal["auto"] | None
+
+
+class Collection:
+    """Labels a whole set of images at once, each with the help of the others.
+
+    `features` (N, d) and `text_features` (C, d) come from one model, and `aux` (N, any width) from
+    a second one that only has to know which images are alike. They may be tensors or NumPy arrays.
+    An image whose row is all zeros or holds NaN or inf gets NaN logits and affects no other.
+
+    Results depend on the set of images and the set of labels, never on the order of either. They
+    are computed when first read after a change. Use a collection from one thread at a time.
+    """
+
+    def __init__(
+        self,
+        features: Any,
+        text_features: Any,
+        *,
+        aux: Any = None,
+        logit_scale: float = 100.0,
+        min_similarity: Threshold = None,
+        backend: str = "auto",
+    ) -> None:
+        spaces = as_spaces(features, aux)
+        self._points = Points.find(spaces)
+        self._start(text_features, logit_scale, min_similarity, backend)
+
+    def _start(self, text: Any, logit_scale: float, threshold: Threshold, backend: str) -> None:
+        spaces = self._points.spaces
+        self._device = spaces[0].device
+        self._backend = native.choose_backend(backend, self._device)
+        self._logit_scale = check_number("logit_scale", logit_scale, 1e-3, 1e4)
+        self._text = self._checked_text(text)
+        self._taught: dict[int, int] = {}
+        self.min_similarity = threshold
+        self._embedding = joint.embed(spaces, spaces) if len(spaces[0]) else torch.cat(spaces, 1)
+        self._cosines, self._near = self._search(self._embedding, leave_out_self=True)
+
+    def __len__(self) -> int:
+        return len(self._points.of_image)
+
+    @property
+    def logits(self) -> Tensor:
+        """(N, C). A taught image has all of its probability on its label."""
+        logits = self._points.to_images(self._fit().logits, math.nan)
+        for index, label in self._taught.items():
+            if label != NO_CLASS:
+                logits[index] = -100.0
+                logits[index, label] = 0.0
+        return logits
+
+    @property
+    def similarity(self) -> Tensor:
+        """(N,): each image's highest cosine to a class's text."""
+        return self._points.to_images(self._similarity(), math.nan)
+
+    @property
+    def rejected(self) -> Tensor:
+        """(N,) bool: strays, and images taught as no class. Never an image taught a class."""
+        rejected = self._points.to_images(~self._kept(), False)
+        for index, label in self._taught.items():
+            rejected[index] = label == NO_CLASS
+        return rejected
+
+    @property
+    def min_similarity(self) -> Any:
+        """The threshold in force, or None. Set it to a cosine, to "auto" or to None."""
+        if self._threshold != "auto":
+            return self._threshold
+        similarity = self._similarity()
+        return float(similarity.median()) * 0.45 if len(similarity) else None
+
+    @min_similarity.setter
+    def min_similarity(self, value: Threshold) -> None:
+        if isinstance(value, str) and value != "auto":
+            raise ValueError(f"min_similarity must be a number, 'auto' or None, not {value!r}")
+        if value is not None and not isinstance(value, str):
+            value = check_number("min_similarity", value, -1, 1)
+        self._threshold: Threshold = value
+        self._fitted: joint.Fit | None = None
+
+    @property
+    def taught(self) -> Mapping[int, int]:
+        """The label of each taught image, by index; -1 is no class."""
+        return MappingProxyType(dict(sorted(self._taught.items())))
+
+    def teach(self, indices: Any, labels: Any) -> None:
+        """Give images their labels: a class index each, or -1 or None for no class.
+
+        A label is final for its image, replaces an earlier one, and spreads to images like it.
+        """
+        images, given = self._checked_indices(indices), _listed(labels)
+        if len(given) != len(images):
+            raise ValueError(
+                f"labels must have one entry for each of {len(images)} indices, not {len(given)}"
+            )
+        last = len(self._text) - 1
+        classes = [NO_CLASS if c is None else check_integer("a label", c, -1, last) for c in given]
+        self._taught.update(zip(images, classes, strict=True))
+        self._fitted = None
+
+    def forget(self, indices: Any) -> None:
+        """Take back the labels of these images, as if they had never been given."""
+        for index in self._checked_indices(indices):
+            self._taught.pop(index, None)
+        self._fitted = None
+
+    def suggest(self, n: int, *, exclude: Iterable[int] = ()) -> list[int]:
+        """Up to `n` images that are most worth labelling, best first, and none of `exclude`."""
+        n = check_integer("n", n, 0, 2**62)
+        closed = self._points.of_image[[*self._taught, *self._checked_indices(exclude)]]
+        is_open = self._kept()
+        is_open[closed[closed >= 0]] = False
+        doubt = self._doubt() * is_open
+        near = torch.cat([torch.arange(len(doubt), device=self._device)[:, None], self._near], 1)
+        cosines = torch.cat([torch.ones_like(doubt)[:, None], self._cosines.clamp(0, 1)], 1)
+        chosen = []
+        for _ in range(min(n, int(is_open.sum()))):
+            covered = (cosines * doubt[:, None]).flatten()
+            worth = torch.zeros_like(doubt).index_add(0, near.flatten(), covered)
+            best = int(worth.masked_fill(~is_open, -1).argmax())
+            doubt = doubt * (1 - (cosines * (near == best)).sum(1)).square()
+            is_open[best] = False
+            chosen.append(best)
+        return self._points.first_images()[chosen].tolist()
+
+    @property
+    def to_check(self) -> Tensor:
+        """(N,) bool: the tenth of the images whose labels are most likely to be wrong."""
+        doubt = self._points.to_images(self._doubt(), -1).masked_fill(self.rejected, -1)
+        doubt[list(self._taught)] = -1
+        count = math.ceil(int((doubt >= 0).sum()) / 10)
+        return doubt >= doubt.topk(count).values[-1] if count else doubt >= 0
+
+    def neighbours(self, index: int, count: int = 12) -> list[int]:
+        """Up to `count` other images, the most like image `index` first."""
+        (index,) = self._checked_indices([index])
+        point = int(self._points.of_image[index])
+        count = check_integer("count", count, 0, 2**62)
+        if point < 0:
+            return []
+        cosines = product(self._embedding[point, None], self._embedding)[0]
+        cosines = self._points.to_images(cosines, -math.inf)
+        cosines[index] = -math.inf
+        order = cosines.argsort(descending=True, stable=True)[:count]
+        return order[cosines[order].isfinite()].tolist()
+
+    def set_classes(self, text_features: Any, previous: Sequence[int | None]) -> None:
+        """Change the classes. `previous[i]` is the old index of new class i, or None if new.
+
+        Labels follow their classes, and those of a class that is gone are forgotten.
+        """
+        text = self._checked_text(text_features)
+        previous = check_previous(previous, len(text), len(self._text))
+        moved = {old: new for new, old in enumerate(previous)} | {NO_CLASS: NO_CLASS}
+        self._taught = {i: moved[label] for i, label in self._taught.items() if label in moved}
+        self._text, self._fitted = text, None
+
+    def predict(self, new_features: Any, *, aux: Any = None) -> Tensor:
+        """The logits (B, C) of later images. The collection learns nothing from them."""
+        spaces = as_spaces(new_features, aux, self._device)
+        widths, wanted = ([s.shape[1] for s in given] for given in (spaces, self._points.spaces))
+        if widths != wanted:
+            raise ValueError(f"features and aux must have the widths {wanted}, not {widths}")
+        usable = is_usable(spaces)
+        rows = [unit(space[usable]).float() for space in spaces]
+        logits = self._logit_scale * self._text_cosines(rows[0])
+        if len(self._points):
+            new = joint.embed(self._points.spaces, rows)
+            cosines, near = self._search(new, leave_out_self=False)
+            logits = joint.extend(self._fit(), self._embedding, logits, new, near, cosines)
+        result = logits.new_full((len(usable), len(self._text)), math.nan)
+        result[usable] = logits
+        return result
+
+    def save(self, path: StrPath) -> None:
+        """Write the features, classes, labels and settings to a file for `fastta.load`."""
+        settings = {"logit_scale": self._logit_scale, "min_similarity": self._threshold}
+        tensors = {
+            **dict(zip(("features", "aux"), self._points.spaces, strict=False)),
+            "points": self._points.of_image,
+            "text": self._text,
+            "taught": torch.tensor(list(self.taught.items()), dtype=torch.int64).view(-1, 2),
+        }
+        write_record(path, Record("collection", settings, tensors, version=2))
+
+    @classmethod
+    def _restore(
+        cls, record: Record, device: torch.device | str | None, backend: str
+    ) -> "Collection":
+        tensors = {name: tensor.to(device) for name, tensor in record.tensors.items()}
+        self = cls.__new__(cls)
+        spaces = as_spaces(tensors["features"], tensors.get("aux"))
+        self._points = Points(spaces, tensors["points"])
+        settings = record.settings
+        self._start(tensors["text"], settings["logit_scale"], settings["min_similarity"], backend)
+        self._text = tensors["text"]  # scaling it to unit length again could change its last bits
+        self.teach(*tensors["taught"].T)
+        return self
+
+    def _checked_text(self, text_features: Any) -> Tensor:
+        text = unit_text(as_floats("text_features", text_features, self._device))
+        return check_rows("text_features", text, self._points.spaces[0].shape[1], self._device)
+
+    def _checked_indices(self, indices: Any) -> list[int]:
+        return [check_integer("an index", index, 0, len(self) - 1) for index in _listed(indices)]
+
+    def _text_cosines(self, features: Tensor) -> Tensor:
+        return Twins.find(self._text).tie(product(features, self._text))
+
+    def _similarity(self) -> Tensor:
+        return self._text_cosines(self._points.spaces[0]).amax(1)
+
+    def _search(self, queries: Tensor, leave_out_self: bool) -> tuple[Tensor, Tensor]:
+        count = max(min(joint.NEIGHBOURS, len(self._embedding) - leave_out_self), 0)
+        found = []
+        for number, block in enumerate(queries.split(512)):
+            cosines = product(block, self._embedding)
+            if leave_out_self:
+                cosines.diagonal(512 * number).fill_(-math.inf)
+            found.append(cosines.topk(count))
+        return torch.cat([f.values for f in found]), torch.cat([f.indices for f in found])
+
+    def _label_shares(self) -> Tensor:
+        """For each point, the share of its labels on each class, and lastly on no class."""
+        shares = torch.zeros(len(self._points), len(self._text) + 1, device=self._device)
+        for index, label in self._taught.items():
+            if (point := int(self._points.of_image[index])) >= 0:
+                shares[point, label] += 1
+        return shares / shares.sum(1, keepdim=True).clamp(min=1)
+
+    def _kept(self) -> Tensor:
+        threshold, shares = self.min_similarity, self._label_shares()
+        passes = self._similarity() >= (-math.inf if threshold is None else threshold)
+        return torch.where(shares.any(1), shares[:, -1] < 1, passes)
+
+    def _fit(self) -> joint.Fit:
+        if self._fitted is None:
+            zero_shot = self._logit_scale * self._text_cosines(self._points.spaces[0])
+            labels, kept = self._label_shares()[:, :-1], self._kept()
+            self._fitted = joint.fit(
+                zero_shot, self._embedding, self._near, self._cosines, labels, kept
+            )
+        return self._fitted
+
+    def _doubt(self) -> Tensor:
+        best, second = self._fit().logits.softmax(1).topk(2).values.T
+        return 1 - (best - second)
+
+
+def _listed(values: Any) -> list[Any]:
+    """One value or several, from Python, NumPy or torch, as a list."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    return list(values) if isinstance(values, Iterable) else [values]

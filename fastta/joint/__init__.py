@@ -1,0 +1,1 @@
+"""The parts of `fastta.Collection`. Its mathematics is in `fastta.reference.joint`."""

@@ -1,0 +1,78 @@
+"""How accurate the delivered labels are, from a random sample that a person has checked.
+
+An audit's answer is final for its own image and never spreads: it must not be passed to
+`Collection.teach`. So the model cannot learn the sample by which it is judged.
+"""
+
+import bisect
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+NO_CLASS = -1
+TAIL = 0.025  # on each side of a 95% interval
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The share of the delivered labels that are right, with its 95% interval."""
+
+    estimate: float | None  # None while nothing is known
+    low: float
+    high: float
+    checked: int  # the size of the sample
+    wrong: int  # how many of those the model has wrong
+
+
+def audit_order(names: Sequence[str], seed: int = 0) -> list[int]:
+    """The indices of `names` in the random order in which to audit them.
+
+    An image's place depends on its name and the seed alone, so the order outlasts new labels, new
+    classes and new images. Ask about the first one that has neither a label nor an answer.
+    """
+
+    def ticket(index: int) -> bytes:
+        return hashlib.sha256(f"{seed} {names[index]}".encode(errors="surrogatepass")).digest()
+
+    return sorted(range(len(names)), key=ticket)
+
+
+def audited_accuracy(
+    predicted: Sequence[int], taught: Collection[int], answers: Mapping[int, int | None]
+) -> Accuracy:
+    """The accuracy of the labels as delivered: the user's where there is one, else the model's.
+
+    `predicted` is the model's class for every image, or -1 for no class, *without* the audit's
+    answers. `taught` holds the indices of the ordinary labels, such as `Collection.taught`.
+    `answers` maps each audited index to its class, or to -1 or None for no class.
+
+    Labelled and audited images count as right, and the sample speaks for the rest. The interval is
+    exact for sampling without replacement, so it closes as the sample nears the whole. An image
+    that was audited and also taught counts as a mistake in the sample, since teaching the mistakes
+    that an audit found would otherwise hide them.
+    """
+    from scipy.stats import hypergeom  # slow to import
+
+    total, checked, taught = len(predicted), len(answers), set(taught)
+    for index in (*taught, *answers):
+        if not 0 <= index < total:
+            raise ValueError(f"there is no image {index} among {total}")
+    wrong = sum(
+        index in taught or int(predicted[index]) != (NO_CLASS if answer is None else answer)
+        for index, answer in answers.items()
+    )
+    unseen = total - len(taught | set(answers))
+    if not unseen:
+        return Accuracy(1.0, 1.0, 1.0, checked, wrong)
+    if not checked:
+        return Accuracy(None, 1 - unseen / total, 1.0, 0, 0)
+
+    def chance_of_at_most(found: int, hidden: int) -> float:
+        return float(hypergeom.cdf(found, unseen + checked, wrong + hidden, checked))
+
+    # The fewest and the most mistakes among the unseen images that the sample leaves plausible.
+    counts = range(unseen + 1)
+    fewest = bisect.bisect(counts, False, key=lambda n: chance_of_at_most(wrong - 1, n) < 1 - TAIL)
+    most = bisect.bisect(counts, False, key=lambda n: chance_of_at_most(wrong, n) <= TAIL) - 1
+    expected = min(max(unseen * wrong / checked, fewest), most)
+    return Accuracy(1 - expected / total, 1 - most / total, 1 - fewest / total, checked, wrong)

@@ -1,0 +1,90 @@
+"""The distinct, usable images of a collection, in an order that their contents decide."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastta.core.checks import MAX_DIM, check_floats
+from fastta.core.tensors import unit
+
+BLOCK = 4096
+
+
+def as_floats(name: str, value: Any, device: torch.device | None = None) -> Tensor:
+    """A tensor or a NumPy array of floats as a tensor, on `device` if one is given."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        value = torch.from_numpy(np.require(value, value.dtype.newbyteorder("="), ["C", "W"]))
+    elif isinstance(value, np.ndarray):
+        raise TypeError(f"{name} must hold floating-point numbers, not {value.dtype}")
+    return check_floats(name, value).to(device)
+
+
+def as_spaces(features: Any, aux: Any, device: torch.device | None = None) -> list[Tensor]:
+    """The image features, and the second model's if there are any: a row for each image."""
+    spaces = {"features": as_floats("features", features, device)}
+    if aux is not None:
+        spaces["aux"] = as_floats("aux", aux, spaces["features"].device)
+    for name, space in spaces.items():
+        if space.ndim != 2 or not 1 <= space.shape[1] <= MAX_DIM:
+            raise ValueError(f"{name} must have shape (images, d), not {tuple(space.shape)}")
+        if len(space) != len(spaces["features"]):
+            raise ValueError(
+                f"aux must have a row for each of {len(spaces['features'])} images, "
+                f"not {len(space)}"
+            )
+    return list(spaces.values())
+
+
+def is_usable(spaces: list[Tensor]) -> Tensor:
+    """For each image, whether none of its rows is all zeros or holds NaN or inf."""
+    largest = torch.stack([torch.maximum(s.amax(1), -s.amin(1)).double() for s in spaces])
+    return (largest.isfinite() & (largest > 0)).all(0)
+
+
+@dataclass(frozen=True)
+class Points:
+    """Identical images are one point, so copies add no weight and always get the same logits."""
+
+    spaces: list[Tensor]  # (points, d) for each model, unit rows
+    of_image: Tensor  # (images,): each image's point, or -1 if it is unusable
+
+    @classmethod
+    def find(cls, spaces: list[Tensor]) -> "Points":
+        usable = is_usable(spaces).nonzero()[:, 0]
+        digests: list[bytes] = []
+        for block in usable.split(BLOCK):
+            rows = torch.cat([space[block].float() for space in spaces], 1).cpu().numpy()
+            digests += [hashlib.sha256(row).digest() for row in rows]
+        _, first, point = np.unique(np.array(digests, "S32"), True, True)
+        of_image = usable.new_full((len(spaces[0]),), -1)
+        of_image[usable] = torch.from_numpy(point).to(usable)
+        chosen = usable[torch.from_numpy(first).to(usable)]
+        return cls([_unit_rows(space, chosen) for space in spaces], of_image)
+
+    def __len__(self) -> int:
+        return len(self.spaces[0])
+
+    def to_images(self, by_point: Tensor, unusable: float) -> Tensor:
+        """A row for each image from a row for each point."""
+        if not len(self):
+            return by_point.new_full((len(self.of_image), *by_point.shape[1:]), unusable)
+        by_image = by_point[self.of_image]
+        by_image[self.of_image < 0] = unusable
+        return by_image
+
+    def first_images(self) -> Tensor:
+        """For each point, the first image that shows it."""
+        images = (self.of_image >= 0).nonzero()[:, 0]
+        first = images.new_zeros(len(self))
+        return first.scatter_reduce(0, self.of_image[images], images, "amin", include_self=False)
+
+
+def _unit_rows(space: Tensor, chosen: Tensor) -> Tensor:
+    rows = space.new_empty(len(chosen), space.shape[1], dtype=torch.float32)
+    for part, block in zip(rows.split(BLOCK), chosen.split(BLOCK), strict=True):
+        part.copy_(unit(space[block]))
+    return rows
