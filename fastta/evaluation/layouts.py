@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fastta.sources.classes import ClassList, class_key, read_classes, read_text
+from fastta.sources.classes import ClassList, class_key, read_classes
 from fastta.sources.features import NO_CLASS
 from fastta.sources.images import NO_CLASS_FOLDER, class_folders, find_images
+from fastta.sources.spreadsheet import read_text
 
 SEVERITIES = range(1, 6)
 SPLITS = {"train", "val", "valid", "validation", "test"}

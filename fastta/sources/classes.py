@@ -12,21 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from fastta.sources.images import class_folders
+from fastta.sources.spreadsheet import COMMENT, read_text
 
 Descriptions = str | Sequence[str]
 ClassSource = str | os.PathLike[str] | Iterable[str] | Mapping[str, Descriptions]
 TemplateSource = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 SEPARATORS = ",;\t"
-COMMENT = re.compile(r"#+(\s|$)")
 BULLET = re.compile(r"([-*•]|\d+[.):])\s+")
 QUOTED_NAME = re.compile(r"\s*['\u2018\u201c](.+)['\u2019\u201d]\s*")
 QUOTED_TEMPLATE = re.compile(r"""(["'])(.* .*)\1,?""")
 HEADER = re.compile(r"(class|label|category)( ?names?)?|classes|labels|categories|names?")
-SAVE_AS_UTF8 = (
-    "save it as UTF-8 (in Notepad choose that encoding under Save as, in Excel the type "
-    "CSV UTF-8, in PowerShell -Encoding utf8)"
-)
 
 
 @dataclass(frozen=True)
@@ -108,17 +104,6 @@ def read_templates(source: TemplateSource) -> tuple[str, ...]:
                 f"the template {template!r} has no {{}} for the class name, and is not a file"
             )
     return tuple(templates)
-
-
-def read_text(path: str | os.PathLike[str]) -> str:
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{path} is not UTF-8 text, on line {line}: {SAVE_AS_UTF8}") from None
-    if "\0" in text:  # plain letters in UTF-16 pass for UTF-8
-        raise ValueError(f"{path} is not UTF-8 text: {SAVE_AS_UTF8}")
-    return text
 
 
 def _templates_in(path: str | os.PathLike[str]) -> list[str]:

@@ -1,6 +1,105 @@
-"""Keeps users' text from becoming a formula when a CSV file is opened in a spreadsheet."""
+"""Text files and tables as people and spreadsheets save them, and text that stays text in them."""
 
+import csv
+import io
+import itertools
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MAX_TEXT_BYTES = 256 << 20
+SAVE_AS_UTF8 = (
+    "save it as UTF-8 (in Notepad choose that encoding under Save as, in Excel the type "
+    "CSV UTF-8, in PowerShell -Encoding utf8)"
+)
+SEPARATORS = "\t;,"  # a tie goes to the first, which is the least likely to be part of a cell
+SEPARATOR_LINE = re.compile(r'\A\s*"?sep=([\t;,|: ])"?[\t;, ]*$', re.IGNORECASE | re.MULTILINE)
+FENCE = re.compile(r"^[ \t]*(```|~~~)[\w`~+-]*[ \t]*$", re.MULTILINE)
+COMMENT = re.compile(r"#+(\s|$)")
+SAMPLE_LINES, SAMPLE_LETTERS = 100, 1 << 16
 FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Row(NamedTuple):
+    line: int  # where it begins in the file, counted from 1
+    cells: list[str]
+
+
+def read_text(path: str | os.PathLike[str], limit: int = MAX_TEXT_BYTES) -> str:
+    """The Unicode text of a file of at most `limit` bytes, with plain line ends and no BOM.
+
+    An older code page is refused: a short file does not tell which one it is.
+    """
+    with open(path, "rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise ValueError(f"{path} is past the limit of {limit >> 20} MiB")
+    try:
+        text = content.decode(json.detect_encoding(content))  # UTF-8, -16 or -32
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path} is not UTF-8 text, on line {line}: {SAVE_AS_UTF8}") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"{path} is not UTF-8 text, with a NUL on line {line}: {SAVE_AS_UTF8}")
+    return plain_text(text)
+
+
+def plain_text(text: str) -> str:
+    """With one kind of line end, and without the byte order marks that joined files hold."""
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
+    """The rows of a CSV file, any title and header among them. See `rows_in`."""
+    text = read_text(path)
+    try:
+        yield from rows_in(text)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def rows_in(text: str, separator: str | None = None) -> Iterator[Row]:
+    """The rows of plain CSV text, without empty ones, `# comments`, fences or a `sep=` line.
+
+    Rows can differ in length. A cell loses the spaces before it, and keeps those after it.
+    """
+    separator = separator or separator_of(text)
+    lines = io.StringIO(without_markers(text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            filled = [cell for cell in cells if cell.strip()]
+            if filled and not (len(filled) == 1 and COMMENT.match(cells[0])):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {line} can't be read, so check its quotes: {error}") from None
+
+
+def separator_of(text: str) -> str:
+    """The one that a `sep=` line names, or else the one that parts the most lines alike."""
+    if named := SEPARATOR_LINE.match(FENCE.sub("", text[:SAMPLE_LETTERS])):
+        return named[1]
+
+    def lines_parted_alike(separator: str) -> int:
+        rows = csv.reader(io.StringIO(text[:SAMPLE_LETTERS]), delimiter=separator)
+        widths = Counter(len(row) for row in itertools.islice(rows, SAMPLE_LINES) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(SEPARATORS, key=lines_parted_alike)
+    return best if lines_parted_alike(best) else ","
+
+
+def without_markers(text: str) -> str:
+    """With Markdown's code fences and Excel's `sep=` line left blank."""
+    if "```" in text or "~~~" in text:
+        text = FENCE.sub("", text)
+    return SEPARATOR_LINE.sub(lambda found: "\n" * found[0].count("\n"), text, count=1)
 
 
 def as_text(cell: str) -> str:

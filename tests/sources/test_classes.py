@@ -91,18 +91,11 @@ def test_a_bad_list_is_refused_with_the_cause(source, cause):
         read_classes(source)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding_is_refused_and_not_guessed(tmp_path, encoding):
-    (tmp_path / "classes.txt").write_text("\n".join(NAMES), encoding=encoding)
+def test_a_code_page_is_refused_and_not_guessed(tmp_path):
+    (tmp_path / "classes.txt").write_text("\n".join(NAMES), encoding="cp1252")
     for read in (read_classes, read_templates):
         with pytest.raises(ValueError, match=r"classes\.txt is not UTF-8.*Notepad.*CSV UTF-8"):
             read(tmp_path / "classes.txt")
-
-
-def test_utf_16_of_plain_letters_is_refused_although_it_decodes(tmp_path):
-    (tmp_path / "classes.txt").write_text("cat\ndog", encoding="utf-16-le")
-    with pytest.raises(ValueError, match="not UTF-8 text: save it as UTF-8"):
-        read_classes(tmp_path / "classes.txt")
 
 
 def test_a_mark_that_only_some_names_have_is_part_of_them():

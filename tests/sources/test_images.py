@@ -3,13 +3,20 @@
 import os
 import struct
 import zlib
+from collections import Counter
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
-from fastta.sources import images
-from fastta.sources.images import MAX_PIXELS, find_images, read_image
+from fastta.sources.images import (
+    MAX_PIXELS,
+    class_folders,
+    find_images,
+    read_content,
+    read_image,
+    reading,
+)
 
 RED, GREEN, BLUE, WHITE = (200, 30, 30), (30, 200, 30), (30, 30, 200), (255, 255, 255)
 
@@ -62,6 +69,30 @@ def test_hidden_and_side_files_are_passed_over(tmp_path):
     touch(tmp_path, "x.jpg", *side, ".thumbnails/x.jpg", "__MACOSX/x.jpg", "@eaDir/x.jpg")
     assert found(tmp_path) == ["x.jpg"]
     assert list(find_images(tmp_path / name for name in side)) == []
+
+
+@pytest.mark.parametrize("name", ["#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"])
+def test_a_file_servers_bin_or_snapshot_is_read_only_if_it_is_named(tmp_path, name):
+    touch(tmp_path, f"{name}/gone.jpg", f"recycle/{name}/gone.jpg", "recycle/x.jpg", "#1/y.jpg")
+    assert found(tmp_path) == ["#1/y.jpg", "recycle/x.jpg"]
+    assert [folder.name for folder in class_folders(tmp_path)] == ["#1", "recycle"]
+    with pytest.warns(UserWarning, match="is read because it was named"):
+        assert found(tmp_path / name) == ["gone.jpg"]
+
+
+def test_the_files_that_are_passed_over_are_counted_by_kind(tmp_path):
+    touch(tmp_path, "a.jpg", "a.CR3", "b/b.cr3", "c.mov", "README", "Thumbs.db", "#recycle/d.cr3")
+    passed_over = Counter()
+    assert list(find_images([tmp_path], passed_over)) == [tmp_path / "a.jpg"]
+    assert passed_over == {".cr3": 2, ".mov": 1, "no extension": 1}
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("read", [read_content, read_image])
+def test_a_pipe_is_refused_by_name_and_not_waited_for(tmp_path, read):
+    os.mkfifo(tmp_path / "x.jpg")
+    with pytest.raises(OSError, match=r"a pipe, not an image file.*x\.jpg"):
+        read(tmp_path / "x.jpg")
 
 
 def test_a_named_file_is_kept_whatever_its_extension(tmp_path):
@@ -178,7 +209,7 @@ def test_heic(tmp_path):
 
 
 def test_heic_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "_formats", lambda: ["JPEG"])
+    monkeypatch.setattr(reading, "_formats", lambda: ["JPEG"])
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
     with pytest.raises(ValueError, match=r"fastta\[heic\]"):
         read_image(tmp_path / "a.heic")

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fastta.cli.overwriting import Source, check_replaceable
-from fastta.sources.classes import SAVE_AS_UTF8
 from fastta.sources.images import EXTENSIONS, find_images
+from fastta.sources.spreadsheet import SAVE_AS_UTF8
 
 STANDARD_INPUT = "-"
 UNDECODED = re.compile("[\udc80-\udcff]")  # bytes that are not UTF-8

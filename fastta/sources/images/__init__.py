@@ -1,0 +1,22 @@
+"""Finds images in folders, and decodes them to what a person sees."""
+
+from fastta.sources.images.finding import EXTENSIONS, NO_CLASS_FOLDER, class_folders, find_images
+from fastta.sources.images.reading import (
+    MAX_PIXELS,
+    ImageSource,
+    opened_image,
+    read_content,
+    read_image,
+)
+
+__all__ = [
+    "EXTENSIONS",
+    "MAX_PIXELS",
+    "NO_CLASS_FOLDER",
+    "ImageSource",
+    "class_folders",
+    "find_images",
+    "opened_image",
+    "read_content",
+    "read_image",
+]
