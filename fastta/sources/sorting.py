@@ -1,21 +1,25 @@
-"""Puts images into a folder for each class. Nothing is ever overwritten, moved or deleted."""
+"""Puts images into a folder for each class. Nothing of the user's is changed, moved or deleted."""
 
 import filecmp
 import itertools
+import json
 import os
 import re
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from fastta.core.storage import write_atomically
 from fastta.sources.images import NO_CLASS_FOLDER
 from fastta.sources.store import image_key
 
 NOT_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
 LONGEST_NAME = 200  # bytes, which leaves room for a suffix within the usual 255
+LEDGER = ".fastta-sorted"  # lists the files and folders that fastta made, one on each line
+CONTENT_MARK = re.compile(r"(-[0-9a-f]{8}(-\d+)?)+$")
 
 
 class Sorter:
@@ -26,14 +30,50 @@ class Sorter:
         self._root.mkdir(parents=True, exist_ok=True)
         self._folders = folder_names(classes)
         self._copy = copy
+        self._earlier: dict[tuple[str, int], set[Path]] = {}
+        for file in _sorted_files(self._root):
+            self._earlier.setdefault(_likeness(file), set()).add(file)
+        self._repeats: set[Path] = set()  # earlier files that hold an image of this run
+        self._needed: set[Path] = set()  # earlier files that are such an image, or its place
 
     def place(self, image: str | os.PathLike[str], label: str | None) -> Path:
         """Put `image` in the folder of `label`, unless the same bytes are there by that name."""
-        folder = self._root / (NO_CLASS_FOLDER if label is None else self._folders[label])
+        target = self._put(Path(image), NO_CLASS_FOLDER if label is None else self._folders[label])
+        for file in self._earlier.get(_likeness(target), ()):
+            if file == target or not file.is_file() or file.resolve() == Path(image).resolve():
+                self._needed.add(file)
+            elif _same_content(image, file):
+                self._repeats.add(file)
+        return target
+
+    def stale(self) -> list[Path]:
+        """The files that were there before, and hold an image that now belongs somewhere else."""
+        return sorted(self._repeats - self._needed)
+
+    def tidy(self) -> int:
+        """Delete, and count, the stale files that fastta made. Each has a twin in its new place."""
+        made = _read_ledger(self._root)
+        removed = [file for file in self.stale() if self._entry(file) in made]
+        for file in removed:
+            file.unlink(missing_ok=True)
+            made.remove(self._entry(file))
+            self._repeats.remove(file)
+        for folder in {file.parent for file in removed}:
+            if self._entry(folder) in made and not any(folder.iterdir()):
+                folder.rmdir()
+                made.remove(self._entry(folder))
+        if removed:
+            write_atomically(self._root / LEDGER, b"".join(sorted(made)))
+        return len(removed)
+
+    def _put(self, image: Path, folder_name: str) -> Path:
+        folder = self._root / folder_name
         if self._root.resolve() not in folder.resolve().parents:
             raise ValueError(f"{folder} is a link that leads outside {self._root}")
-        folder.mkdir(exist_ok=True)
-        names = _file_names(Path(image))
+        if not folder.is_dir():
+            folder.mkdir(exist_ok=True)
+            self._note(folder)
+        names = _file_names(image)
         while True:
             target = folder / next(names)
             if os.path.lexists(target):
@@ -41,8 +81,16 @@ class Sorter:
                     return target
             else:
                 with suppress(FileExistsError):  # another program took the name just now
-                    self._create(Path(image).resolve(), target)
+                    self._create(image.resolve(), target)
+                    self._note(target)
                     return target
+
+    def _entry(self, path: Path) -> bytes:
+        return json.dumps(path.relative_to(self._root).as_posix()).encode() + b"\n"
+
+    def _note(self, made: Path) -> None:
+        with _blaming(self._root), (self._root / LEDGER).open("ab") as ledger:
+            ledger.write(self._entry(made))
 
     def _create(self, source: Path, target: Path) -> None:
         if not self._copy:
@@ -51,7 +99,8 @@ class Sorter:
                 return
         draft = target.with_name(f".fastta-{uuid.uuid4().hex}.tmp")
         try:
-            shutil.copyfile(source, draft)
+            with source.open("rb") as original, _blaming(target), draft.open("xb") as copy:
+                shutil.copyfileobj(original, copy)
             with suppress(OSError):  # some network drives keep no times
                 times = source.stat()
                 os.utime(draft, ns=(times.st_atime_ns, times.st_mtime_ns))
@@ -93,3 +142,30 @@ def _file_names(image: Path) -> Iterator[str]:
 
 def _same_content(first: str | os.PathLike[str], second: Path) -> bool:
     return os.path.samefile(first, second) or filecmp.cmp(first, second, shallow=False)
+
+
+def _sorted_files(root: Path) -> Iterator[Path]:
+    """The plain files in the folders of `root`. Symbolic links are not followed."""
+    for folder in root.iterdir():
+        with suppress(OSError):  # a file, or a folder such as lost+found
+            if not folder.is_symlink():
+                yield from (f for f in folder.iterdir() if f.is_file() and not f.is_symlink())
+
+
+def _likeness(file: Path) -> tuple[str, int]:
+    """The same for all the files that sorting may make of one image."""
+    return CONTENT_MARK.sub("", file.stem)[:40] + file.suffix, file.stat().st_size
+
+
+def _read_ledger(root: Path) -> set[bytes]:
+    ledger = root / LEDGER
+    return set(ledger.read_bytes().splitlines(keepends=True)) if ledger.is_file() else set()
+
+
+@contextmanager
+def _blaming(destination: Path) -> Iterator[None]:
+    """A full disk's error names no file, or else the photo."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(destination)) from None
