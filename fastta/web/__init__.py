@@ -1,0 +1,1 @@
+"""What fastta serves over HTTP, and the guard and the server that it all shares."""
