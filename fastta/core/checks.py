@@ -6,10 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastta.core.options import check_integer
+from fastta.core.options import MAX_CLASSES, check_integer
 from fastta.core.tensors import unit
 
-MAX_CLASSES = 1_000_000
 MAX_DIM = 16_384
 
 _FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 OptionsT = TypeVar("OptionsT", bound="Options")
 
+MAX_CLASSES = 1_000_000
+
 
 def _plain(value: Any) -> Any:
     """A NumPy or torch scalar, such as a model's logit scale, as a Python one."""

@@ -52,10 +52,12 @@ def read_folder(root: Path, classes: ClassList | None = None) -> ImageSet:
             advice = f"if they are splits, name one, such as {root / names[0]}"
             warnings.warn(f"{' and '.join(names)} are read as classes: {advice}", stacklevel=2)
         classes = read_classes(names) if len(names) > 1 else ClassList.of(())
-    places = {class_key(name): index for index, name in enumerate(classes.names)}
-    labels = [places.get(class_key(parts[0]), NO_CLASS) if parts else NO_CLASS for parts in folders]
-    unlisted = [name for name in names if class_key(name) not in places]
-    empty = [classes.names[index] for index in sorted(set(places.values()) - set(labels))]
+    indices = zip(names, classes.indices_of_folders(names), strict=True)
+    places = {name: index for name, index in indices if index is not None}
+    labels = [places.get(parts[0], NO_CLASS) if parts else NO_CLASS for parts in folders]
+    unlisted = [name for name in names if name not in places]
+    filled = {classes.names[index] for index in places.values()}
+    empty = [name for name in classes.names if name not in filled]
     if unlisted and empty:  # either alone is usual, and both at once suggest a typo
         advice = f"and the class {empty[0]!r} has no folder: check their spelling"
         warnings.warn(f"{root / unlisted[0]} is of no listed class, {advice}", stacklevel=2)
