@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageCms
 from fastta.sources.images import (
     MAX_PIXELS,
     class_folders,
+    colours,
     find_images,
     read_content,
     read_image,
@@ -220,7 +221,18 @@ def test_a_large_jpeg_is_decoded_smaller_but_not_below_the_side_asked_for(tmp_pa
     assert read_image(tmp_path / "a.jpg", min_side=100).size == (240, 160)
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "bmp"])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
+def test_any_other_large_image_is_shrunk_before_it_is_handed_on(tmp_path, monkeypatch, mode):
+    monkeypatch.setattr(reading, "LARGE_PIXELS", 1000)
+    monkeypatch.setattr(colours, "PIXELS_AT_ONCE", 1000)
+    stored = scene().convert("RGBA")
+    stored.paste((0, 0, 0, 0), (48, 32, 96, 64))
+    {"RGB": scene(), "RGBA": stored, "P": stored.quantize(4)}[mode].save(tmp_path / "a.png")
+    assert_looks_like(read_image(tmp_path / "a.png", min_side=20), scene().reduce(3))
+    assert read_image(tmp_path / "a.png").size == scene().size
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "bmp", "tiff"])
 def test_a_cut_off_image_is_refused(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     Image.effect_noise((64, 64), 50).save(path)
@@ -243,7 +255,6 @@ def test_other_content_is_refused_with_the_cause(tmp_path, content, cause):
         read_image(tmp_path / "a.jpg")
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [13_000, 100_000])
 def test_too_many_pixels_are_refused_from_the_header_alone(tmp_path, side):
     path = tmp_path / "a.png"

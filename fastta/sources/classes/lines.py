@@ -105,11 +105,14 @@ def _parted(lines: list[str], pattern: re.Pattern[str]) -> tuple[list[str], list
             odd = next(line for line in lines if not pattern.fullmatch(line))
             warn(f"{shown(odd)} has no id, so the number in {shown(found[0][0])} is read as text")
         return None
-    is_confirmed = is_firm or begin_with_ids(names)
-    if are_unique and (are_surely_ids(typed) or (is_confirmed and may_be_ids(typed))):
-        return ids, names
-    if are_unique and (is_firm or may_be_ids(typed)):
-        warn(f"{shown(lines[0])} is read as an id and the class {shown(names[0])}: {KEEP_NUMBERS}")
+    if is_firm or (are_unique and may_be_ids(typed)):
+        if is_firm:  # "Apollo, 11" may be one name
+            is_sure = pattern is ID_FIRST or may_be_ids(typed)
+        else:
+            is_sure = are_surely_ids(typed) or begin_with_ids(names)
+        if not is_sure:
+            parts = f"an id and the class {shown(names[0])}"
+            warn(f"{shown(lines[0])} is read as {parts}: {KEEP_NUMBERS}")
         return ids, names
     if pattern is ID_FIRST:
         advice = "if the numbers are ids, put a tab or a colon after each"

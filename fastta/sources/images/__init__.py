@@ -1,8 +1,8 @@
 """Finds images in folders, and decodes them to what a person sees."""
 
 from fastta.sources.images.finding import EXTENSIONS, NO_CLASS_FOLDER, class_folders, find_images
+from fastta.sources.images.header import MAX_PIXELS
 from fastta.sources.images.reading import (
-    MAX_PIXELS,
     ImageSource,
     opened_image,
     read_content,

@@ -6,30 +6,36 @@ import io
 import numpy as np
 from PIL import Image, ImageCms
 
+from fastta.sources.images.levels import to_eight_bits
 
-def in_srgb(image: Image.Image) -> Image.Image:
-    """A new 8-bit RGB image."""
+PIXELS_AT_ONCE = 1 << 22
+
+
+def in_srgb(image: Image.Image, shrink: int = 1) -> Image.Image:
+    """A new 8-bit RGB image, `shrink` times smaller each way."""
     profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
-    elif image.has_transparency_data:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
+        image = to_eight_bits(np.asarray(image)[..., None])
+    if shrink == 1:
+        return _converted(image, profile)
+    # In strips, since each step of the conversion makes a copy.
+    small = Image.new("RGB", (-(-image.width // shrink), -(-image.height // shrink)))
+    rows = shrink * max(1, PIXELS_AT_ONCE // (image.width * shrink))
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        small.paste(_converted(strip, profile).reduce(shrink), (0, top // shrink))
+    return small
+
+
+def _converted(image: Image.Image, profile: object) -> Image.Image:
+    if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-    if image.mode not in ("RGB", "CMYK"):
-        image = image.convert("RGB")
-    transform = _profile_transform(profile, image.mode) if isinstance(profile, bytes) else None
-    return transform.apply(image) if transform else image.convert("RGB")
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255, which turns a 16-bit image white."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    if image.mode.startswith("I;16"):
-        white = 65535.0
-    else:  # 32-bit integers and floats have no set range: take the first usual one that fits
-        highest = float(values.max())
-        white = next((top for top in (1.0, 255.0, 65535.0) if highest <= top), highest)
-    return Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    mode = "CMYK" if image.mode == "CMYK" else "RGB"
+    transform = _profile_transform(profile, mode) if isinstance(profile, bytes) else None
+    if transform is None:
+        return image.convert("RGB")
+    return transform.apply(image if image.mode == mode else image.convert(mode))
 
 
 @functools.lru_cache(maxsize=16)
