@@ -15,6 +15,8 @@ import torch
 from torch import Tensor
 
 from fastta.core.storage import Record, StrPath, read_record, write_record
+from fastta.sources.archive import Archive
+from fastta.sources.classes.class_list import MAX_NAME_LETTERS, check_count, check_length
 
 FEATURE_SUFFIXES = (".safetensors", ".npz")
 NO_CLASS = -1
@@ -89,7 +91,7 @@ def read_features(path: StrPath) -> Features:
     try:
         with Path(path).open("rb") as file:
             if suffix == ".npz":
-                return features_from(np.lib.npyio.NpzFile(file))
+                return features_from(Archive(file))
         with safetensors.safe_open(path, "pt") as tensors:
             if "fastta_format" not in (tensors.metadata() or {}):
                 return features_from({name: tensors.get_tensor(name) for name in tensors.keys()})  # noqa: SIM118
@@ -111,7 +113,7 @@ def features_from(arrays: Mapping[str, Any]) -> Features:
     if "label" in arrays:
         values["label"] = _indices(arrays["label"])
     if "classes" in arrays:
-        values["classes"] = [_text(name) for name in np.ravel(arrays["classes"]).tolist()]
+        values["classes"] = _names(arrays["classes"])
     if "logit_scale" in arrays:
         values["logit_scale"] = scale = _floats(arrays["logit_scale"]).item()
         if 0 < scale < 5:  # CLIP's parameter of that name is 4.6, the logarithm of 100
@@ -126,6 +128,8 @@ def _floats(values: Any) -> Tensor:
         return values.to(torch.promote_types(values.dtype, torch.float32))
     # float64 stays as it is: its range may not fit float32 until the rows are scaled.
     array = np.asarray(values)
+    if array.dtype.kind in "cV":
+        raise ValueError(f"features must be real numbers, not {array.dtype.name}")
     return torch.from_numpy(array.astype(np.float64 if array.itemsize > 4 else np.float32))
 
 
@@ -137,8 +141,12 @@ def _indices(values: Any) -> Tensor:
     return torch.from_numpy((array[:, 0] if column else array).astype(np.int64))
 
 
-def _text(item: object) -> str:
-    return item.decode() if isinstance(item, bytes) else str(item)
+def _names(values: Any) -> list[str]:
+    array = np.ravel(values)
+    check_count(array.size)
+    names = [item.decode() if isinstance(item, bytes) else str(item) for item in array.tolist()]
+    check_length("the class name", max(names, key=len, default=""), MAX_NAME_LETTERS)
+    return names
 
 
 def _shape_of(name: str, matrix: Tensor) -> tuple[int, int]:
