@@ -2,17 +2,13 @@
 
 import argparse
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fastta.cli.overwriting import Source, check_replaceable
 from fastta.sources.images import EXTENSIONS, find_images
-from fastta.sources.spreadsheet import SAVE_AS_UTF8
-
-STANDARD_INPUT = "-"
-UNDECODED = re.compile("[\udc80-\udcff]")  # bytes that are not UTF-8
+from fastta.sources.path_list import STANDARD_INPUT, listed_paths
 
 
 def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
@@ -30,7 +26,7 @@ def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
     def listed() -> Iterator[str]:
         yield from named
         for name in lists:
-            yield from _listed_paths(name)
+            yield from listed_paths(name)
 
     images = _outside(args.sort_into, listed())
     if any(name == STANDARD_INPUT or Path(name).is_fifo() for name in lists):
@@ -42,28 +38,6 @@ def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
         others = f", nor do the other {len(found) - 1:,} paths" if len(found) > 1 else ""
         raise ValueError(f"{found[0]} does not exist{others}")
     return found
-
-
-def _listed_paths(name: str) -> Iterator[str]:
-    """The path on each line, as soon as the line is complete."""
-    # Not sys.stdin itself: Python aborts at exit while another thread is reading that.
-    source = sys.stdin.fileno() if name == STANDARD_INPUT else name
-    with open(
-        source, encoding="utf-8-sig", errors="surrogateescape", closefd=source == name
-    ) as file:
-        for line in file:
-            exact = line.removesuffix("\n")
-            # Windows' "Copy as path" adds quotes.
-            path = exact if os.path.lexists(exact) else exact.strip().strip('"\ufeff')
-            # A name need not be UTF-8, and a feed must outlast a file that is gone.
-            is_garbled = UNDECODED.search(path) and file.seekable() and not os.path.lexists(path)
-            if is_garbled or "\0" in path:
-                where = "standard input" if name == STANDARD_INPUT else name
-                raise ValueError(
-                    f"{where} is not UTF-8 text with a path on each line: {SAVE_AS_UTF8}"
-                )
-            if path:
-                yield os.path.expanduser(path)
 
 
 def _outside(sorted_folder: str | None, paths: Iterable[str]) -> Iterator[Path]:

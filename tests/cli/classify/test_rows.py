@@ -94,8 +94,6 @@ def test_a_list_file_as_people_save_it(classify):
     lines = f'\ufeff{PHOTOS[5]}\r\n\r\n"{PHOTOS[1]}"\r\n {PHOTOS[2]} \r\nphotos/.DS_Store\r\n'
     Path("list.txt").write_bytes(lines.encode())
     assert classify("--list", "list.txt").out == classify(PHOTOS[5], PHOTOS[1], PHOTOS[2]).out
-    Path("list.txt").write_text(lines, encoding="utf-16")
-    assert "list.txt is not UTF-8 text" in classify("--list", "list.txt").err
     Path(PHOTOS[0]).rename("été.png")
     Path("list.txt").write_text(f"{PHOTOS[1]}\nété.png", encoding="cp1252")
     assert "save it as UTF-8" in classify("--list", "list.txt").err
