@@ -46,9 +46,8 @@ class Benchmark:
     views: int = 1  # AugMix views that are pooled before a cache
     source: str = COOP
 
-    def read(self, root: Path) -> ImageSet:
-        """The test images under `root`, or an error that shows what should be there."""
-        folder = root / self.folder
+    def read(self, folder: Path) -> ImageSet:
+        """The test images in the set's own folder, or an error that shows what should be there."""
         paths = [folder / entry for entry in self.entries]
         try:
             for path in paths:
@@ -92,7 +91,7 @@ def _wordnet(
     return Benchmark(folder, entries, reader, class_count, templates, values, **rest)
 
 
-_CLASSNAMES = {"classnames.txt": 'CoOp\'s lines of "<WordNet id> <name>"'}
+_CLASSNAMES = {layouts.CLASSNAMES: 'CoOp\'s lines of "<WordNet id> <name>"'}
 
 # fmt: off
 _CROSS_DATASET = {

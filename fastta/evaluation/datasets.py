@@ -2,8 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from fastta.core.storage import StrPath
 from fastta.evaluation.benchmarks import BENCHMARKS, SUITES, Benchmark, find_benchmark
 from fastta.evaluation.layouts import ImageSet, read_folder
 from fastta.evaluation.outcomes import MEAN
+from fastta.evaluation.places import read_class_folders, whole_set_in
 from fastta.methods.prompts import resolve_classes, resolve_templates
 from fastta.methods.registry import ViewOptions
 from fastta.sources.classes import ClassList, ClassSource, TemplateSource
@@ -134,7 +136,8 @@ def _sources(
         raise TypeError(f"data is a path, a name or a mapping of arrays, not {type(item).__name__}")
     elif isinstance(item, str) and root is not None and (item in SUITES or item in BENCHMARKS):
         for name in SUITES.get(item, [item]):
-            yield _benchmark(name, Path(root).expanduser(), severity, classes)
+            benchmark = find_benchmark(name, severity)
+            yield _benchmark(name, benchmark, Path(root).expanduser() / benchmark.folder, classes)
     elif os.path.exists(item):
         yield from _at(Path(item), classes)
     else:
@@ -145,7 +148,11 @@ def _sources(
             raise ValueError(f"{item} does not exist, and {name!r} is not a data set's name")
         if not os.path.exists(path := os.path.expanduser(path)):
             raise _not_found(path)
-        for source in _at(Path(path), classes):
+        benchmark = find_benchmark(name, severity)
+        if folder := whole_set_in(benchmark, Path(path)):
+            yield replace(_benchmark(name, benchmark, folder, classes), name=_name_of(Path(path)))
+            return
+        for source in _at(Path(path), classes, partial(read_class_folders, benchmark)):
             official = source.official and source.benchmark == name
             yield replace(source, benchmark=name, official=official)
 
@@ -158,15 +165,18 @@ def _not_found(name: str) -> Exception:
     return FileNotFoundError(f"{name} does not exist{hint}")
 
 
-def _benchmark(name: str, root: Path, severity: int, classes: ClassList | None) -> Source:
-    benchmark = find_benchmark(name, severity)
-    images = benchmark.read(root)
+def _benchmark(name: str, benchmark: Benchmark, folder: Path, classes: ClassList | None) -> Source:
+    images = benchmark.read(folder)
     whole = classes is None and len(images.classes.names) == benchmark.class_count
     images = images if classes is None else images.relabelled(classes)
-    return Source(name, str(root / benchmark.folder), images, name, whole)
+    return Source(name, str(folder), images, name, whole)
 
 
-def _at(path: Path, classes: ClassList | None) -> Iterator[Source]:
+def _at(
+    path: Path,
+    classes: ClassList | None,
+    read_images: Callable[[Path, ClassList | None], ImageSet] = read_folder,
+) -> Iterator[Source]:
     if not path.is_dir():
         yield _feature_file(path)
         return
@@ -176,13 +186,17 @@ def _at(path: Path, classes: ClassList | None) -> Iterator[Source]:
         if file.suffix.lower() in FEATURE_SUFFIXES and not file.name.startswith(".")
     ]
     if not files or any(find_images([path])):
-        yield Source(Path(os.path.abspath(path)).name, str(path), read_folder(path, classes))
+        yield Source(_name_of(path), str(path), read_images(path, classes))
         return
     for file in files:
         try:
             yield _feature_file(file)
         except NotFeatures as error:
             warnings.warn(f"passing over a file: {error}", stacklevel=2)
+
+
+def _name_of(folder: Path) -> str:
+    return Path(os.path.abspath(folder)).name
 
 
 def _feature_file(path: Path) -> Source:

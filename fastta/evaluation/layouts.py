@@ -11,10 +11,12 @@ import numpy as np
 from PIL import Image
 
 from fastta.sources.classes import ClassList, class_key, read_classes
+from fastta.sources.classes.ids import as_id, id_order
 from fastta.sources.features import NO_CLASS
 from fastta.sources.images import NO_CLASS_FOLDER, class_folders, find_images
 from fastta.sources.spreadsheet import read_text
 
+CLASSNAMES = "classnames.txt"
 SEVERITIES = range(1, 6)
 SPLITS = {"train", "val", "valid", "validation", "test"}
 
@@ -51,6 +53,9 @@ def read_folder(root: Path, classes: ClassList | None = None) -> ImageSet:
         if len(names) > 1 and SPLITS.issuperset(map(class_key, names)):
             advice = f"if they are splits, name one, such as {root / names[0]}"
             warnings.warn(f"{' and '.join(names)} are read as classes: {advice}", stacklevel=2)
+        elif len(names) > 1 and min(len(parts) for parts in folders if parts) > 1:
+            advice = "if those are the classes, name that folder"
+            warnings.warn(f"{root / names[0]} holds only further folders: {advice}", stacklevel=2)
         classes = read_classes(names) if len(names) > 1 else ClassList.of(())
     indices = zip(names, classes.indices_of_folders(names), strict=True)
     places = {name: index for name, index in indices if index is not None}
@@ -92,15 +97,35 @@ def read_aircraft(images: Path, variants: Path, test: Path) -> ImageSet:
 
 def read_wordnet_folders(images: Path, classnames: Path) -> ImageSet:
     """Folders named by WordNet id. The classes are those present: 200 for ImageNet-A and -R."""
-    names = dict(_pairs(classnames))
-    folders = [folder for folder in class_folders(images) if folder.name in names]
-    return _from_folders(images, {folder: names[folder.name] for folder in folders})
+    return read_id_folders(images, read_classnames(classnames))
 
 
 def read_numbered_folders(images: Path, classnames: Path) -> ImageSet:
     """ImageNet-V2: folder 10 is the eleventh class, although it sorts before folder 2."""
-    folders = {images / str(index): name for index, (_, name) in enumerate(_pairs(classnames))}
-    return _from_folders(images, {path: name for path, name in folders.items() if path.is_dir()})
+    return read_id_folders(images, dict(enumerate(read_classnames(classnames).values())))
+
+
+def read_classnames(path: Path) -> dict[str, str]:
+    """CoOp's lines of "<WordNet id> <name>"."""
+    return dict(_pairs(path))
+
+
+def read_id_folders(root: Path, names: Mapping[str, str] | Mapping[int, str]) -> ImageSet:
+    """The folders that are named for one of these ids, in the order of the ids."""
+    by_id = {str(id_): name for id_, name in names.items()}
+    folders = {
+        path: id_ for path in class_folders(root) if (id_ := as_id(path.name) or path.name) in by_id
+    }
+    if not folders:
+        raise FileNotFoundError(errno.ENOENT, "no class folders", str(root))
+    ordered = sorted(folders, key=lambda path: id_order(folders[path]))
+    rows: list[tuple[Path, int]] = []
+    for label, folder in enumerate(ordered):
+        found = list(find_images([folder]))
+        if not found:
+            raise FileNotFoundError(errno.ENOENT, "no images", str(folder))
+        rows += [(path, label) for path in found]
+    return _listed([by_id[folders[folder]] for folder in ordered], rows)
 
 
 def read_corruption(array: Path, labels: Path, names: Sequence[str], severity: int) -> ImageSet:
@@ -114,18 +139,6 @@ def read_corruption(array: Path, labels: Path, names: Sequence[str], severity: i
     start, stop = (severity - 1) * count, severity * count
     paths = [f"{array}[{row}]" for row in range(start, stop)]
     return ImageSet(ClassList.of(names), paths, classes[start:stop].tolist(), pixels[start:stop])
-
-
-def _from_folders(root: Path, names: Mapping[Path, str]) -> ImageSet:
-    if not names:
-        raise FileNotFoundError(errno.ENOENT, "no class folders", str(root))
-    rows: list[tuple[Path, int]] = []
-    for label, folder in enumerate(names):
-        found = list(find_images([folder]))
-        if not found:
-            raise FileNotFoundError(errno.ENOENT, "no images", str(folder))
-        rows += [(path, label) for path in found]
-    return _listed(list(names.values()), rows)
 
 
 def _listed(names: Sequence[str], rows: Sequence[tuple[Path, int]]) -> ImageSet:

@@ -20,7 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*do not compare with published"
 
 
 def read(root, name, severity=5):
-    return find_benchmark(name, severity).read(root)
+    benchmark = find_benchmark(name, severity)
+    return benchmark.read(root / benchmark.folder)
 
 
 def named(images):
