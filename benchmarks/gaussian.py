@@ -22,38 +22,30 @@ from speed.report import print_table
 from speed.workload import Workload
 from torch import Tensor
 
-from fastta import GaussianCache, RoseCache, TdaCache
+from fastta import GaussianCache, RoseCache
 from fastta.core.tensors import unit
-from fastta.encoders import load_encoder
+from fastta.encoders.encoder import Encoder
 from fastta.evaluation.benchmarks import BENCHMARKS, find_benchmark
 from fastta.evaluation.datasets import find_sources
 from fastta.evaluation.metrics import accuracy, calibration_error
 from fastta.evaluation.streams import stream_order
-from fastta.methods.baselines import Dota, OnZeta
+from fastta.methods.adapter import Adapter
+from fastta.methods.factory import choose_method
 from fastta.sources.features import Features
 
 KINDS = ("shuffled", "sorted", "subset", "long-tailed", "first")
-METHODS = {
-    "rose": RoseCache,
-    "tda": TdaCache,
-    "onzeta": OnZeta,
-    "dota": Dota,
-    "gaussian": GaussianCache,
-}
+METHODS = ("rose", "tda", "onzeta", "dota", "gaussian")
 ORDERS = 5
 COST_SHAPE = {"classes": 1000, "dim": 512}
 COST_FEATURES, COST_ROUNDS = 50_000, 3
 
 
 def logits_of(method: str, name: str, data: Features, rows: Tensor) -> Tensor:
-    if method == "zero-shot":
-        return data.logit_scale * unit(data.image[rows]) @ unit(data.text).T
     data_set = {"pets25": "pets"}.get(name, name)
     options = find_benchmark(data_set).values.get(method, {}) if data_set in BENCHMARKS else {}
-    if method == "onzeta":
-        options = {"length": len(rows)}
-    cache = METHODS[method](data.text, logit_scale=data.logit_scale, **options)
-    return cache.step(data.image[rows])
+    text, features = unit(data.text).float(), unit(data.image[rows]).float()
+    adapter = Adapter(choose_method(method, options), text, data.logit_scale, length=len(rows))
+    return adapter.step(features).logits
 
 
 def measure(method: str, name: str, data: Features, kind: str) -> np.ndarray:
@@ -87,7 +79,7 @@ def compare(streams: dict[str, Features], methods: list[str], kinds: list[str]) 
 def photo_streams(root: Path, model: str) -> dict[str, Features]:
     """The photos with every second one shifted, and with all of them shifted."""
     names, photos, labels = read_stream(root)
-    encoder = load_encoder(model, device="cpu", precision="fp32")
+    encoder = Encoder(model, device="cpu", precision="fp32")
     text = encoder.encode_classes(names)
 
     def encode(images: list) -> Tensor:
@@ -107,7 +99,7 @@ def cost(device: torch.device) -> None:
     workload = Workload(**COST_SHAPE, device=device)
     features = workload.stream_from_empty(COST_FEATURES)
     out = features.new_zeros(COST_FEATURES, workload.classes)
-    caches = {name: METHODS[name](workload.text) for name in ("rose", "gaussian")}
+    caches = {"rose": RoseCache(workload.text), "gaussian": GaussianCache(workload.text)}
     runs: dict[str, Callable[[], Tensor]] = {}
     for name, cache in caches.items():
         cache.step(features[:100])  # loads the kernels and torch's solvers

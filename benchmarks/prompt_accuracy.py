@@ -17,7 +17,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fastta import RtaCache
-from fastta.encoders import Encoder, PromptTuner, TuningOptions, Views, load_encoder
+from fastta.encoders.encoder import Encoder
+from fastta.encoders.tuning.step import TuningOptions
+from fastta.encoders.tuning.tuner import PromptTuner
+from fastta.encoders.views import Views
 from fastta.evaluation.metrics import percent
 from fastta.evaluation.streams import stream_order
 from fastta.sources.images import class_folders, find_images, read_image
@@ -112,7 +115,7 @@ def main() -> None:
     args = parser.parse_args()
 
     names, photos, labels = read_stream(args.photos)
-    encoder = load_encoder(args.model, device=args.device, precision="fp32")
+    encoder = Encoder(args.model, device=args.device, precision="fp32")
     views = encode_views(encoder, photos, args.store)
     print(f"{f'top-1 %, {len(photos)} photos':36}{'all':>9}{'clean':>9}{'shifted':>9}")
     if not args.half:
@@ -120,7 +123,7 @@ def main() -> None:
             print_row(name, scores, labels)
         return
 
-    halves = [load_encoder(args.model, device=args.device, precision=half) for half in args.half]
+    halves = [Encoder(args.model, device=args.device, precision=half) for half in args.half]
     for name, method, inputs in (("zero-shot", zero_shot, photos), ("RTA", whole_method, views)):
         exact = method(encoder, names, inputs)
         print_row(f"{name}, fp32", exact, labels)

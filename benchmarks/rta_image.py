@@ -23,8 +23,13 @@ from torch import Tensor
 from torchvision import transforms
 
 from fastta import RtaCache
-from fastta.encoders import PromptTuner, TuningOptions, Views, imagenet_classes, load_encoder
-from fastta.encoders.open_clip.models import RANDOM_WEIGHTS, image_size, load_model
+from fastta.encoders.encoder import Encoder
+from fastta.encoders.location import RANDOM_WEIGHTS
+from fastta.encoders.open_clip.models import imagenet_classes, load_model
+from fastta.encoders.open_clip.towers import image_size
+from fastta.encoders.tuning.step import TuningOptions
+from fastta.encoders.tuning.tuner import PromptTuner
+from fastta.encoders.views import Views
 from fastta.evaluation.meter import PeakMemory, clock
 from fastta.reference import evidence
 
@@ -37,7 +42,7 @@ STREAM_BATCH, STREAM_BATCHES = 8, 16
 
 class Fast:
     def __init__(self, model: str, names: list[str], views: int, device: torch.device) -> None:
-        self.encoder = load_encoder(model, RANDOM_WEIGHTS, device)
+        self.encoder = Encoder(model, RANDOM_WEIGHTS, device)
         self.views = Views(self.encoder, views=views)
         self.tuner = PromptTuner(self.encoder, names, OPTIONS)
         self.cache = RtaCache(self.tuner.text, logit_scale=self.encoder.logit_scale)
@@ -66,7 +71,7 @@ class Plain:
     def __init__(self, model: str, names: list[str], views: int, text: Tensor) -> None:
         self.device, self.count, self.text = text.device, views, text
         self.dtype = torch.float16 if text.is_cuda else torch.float32
-        self.network, tokenizer = load_model(model, RANDOM_WEIGHTS)
+        self.network, tokenizer = load_model(Location.of(model, RANDOM_WEIGHTS))
         convert_weights_to_lp(self.network, self.dtype)
         self.network.to(self.device)
         self.scale = float(self.network.logit_scale.exp())

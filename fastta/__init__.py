@@ -7,7 +7,7 @@ from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Inside a checkout this folder hides the installed package, which holds the compiled kernels.
 __path__ = extend_path(__path__, __name__)
@@ -18,17 +18,23 @@ if TYPE_CHECKING:
     from fastta.classifier import Classifier, Prediction
     from fastta.collection import Collection
     from fastta.evaluation import evaluate
+    from fastta.labelling import label
     from fastta.loading import load
+    from fastta.methods.contract import check_method
+    from fastta.methods.protocol import Method
 
 __all__ = [
     "Classifier",
     "Collection",
     "GaussianCache",
+    "Method",
     "Prediction",
     "RoseCache",
     "RtaCache",
     "TdaCache",
+    "check_method",
     "evaluate",
+    "label",
     "load",
     "ops",
     "reference",
@@ -39,11 +45,14 @@ _HOMES = {
     "Classifier": "classifier",
     "Collection": "collection",
     "GaussianCache": "caches",
+    "Method": "methods.protocol",
     "Prediction": "classifier",
     "RoseCache": "caches",
     "RtaCache": "caches",
     "TdaCache": "caches",
+    "check_method": "methods.contract",
     "evaluate": "evaluation",
+    "label": "labelling",
     "load": "loading",
 }
 

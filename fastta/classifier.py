@@ -1,51 +1,57 @@
 """Images in, predictions out."""
 
 import itertools
+import json
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import partial
 from operator import index
 from typing import Any
 
+import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
-from fastta.core.options import check_choice, check_flag
-from fastta.core.storage import Record, StrPath, read_record, write_record
-from fastta.encoders import Encoder
-from fastta.encoders.open_clip.models import DEFAULT_WEIGHTS
+from fastta.caches.threshold import threshold_from
+from fastta.core.checks import check_floats, check_rows
+from fastta.core.options import check_flag
+from fastta.core.storage import Record, StrPath, nested, read_record, unnested, write_record
+from fastta.core.tensors import unit
+from fastta.encoders.encoded import Encoded, joined, readable_rows, selected, without_errors
+from fastta.encoders.encoder import ModelSource
+from fastta.encoders.location import DEFAULT_WEIGHTS
+from fastta.encoders.models import Models
 from fastta.methods.adapter import Adapter
+from fastta.methods.factory import CUSTOM, Maker, choose_method, preset_of
 from fastta.methods.prompts import Prompts, resolve_classes, resolve_templates
-from fastta.methods.registry import CUSTOM, METHOD_NAMES, CacheMaker, choose_method
-from fastta.model_setup import Setup
-from fastta.prediction import Prediction
+from fastta.methods.protocol import sees_whole_set
+from fastta.methods.saving import method_settings, method_state, restore_adapter, saved_spec
+from fastta.prediction import Prediction, overruled, predictions_from
 from fastta.sources.classes import ClassList, ClassSource, TemplateSource, class_key
-from fastta.sources.images import ImageSource, find_images
-from fastta.sources.pipeline import Batch, Pipeline
+from fastta.sources.inputs import Images
 
 __all__ = ["Classifier", "Prediction"]
 
-Images = ImageSource | Iterable[ImageSource]
-
 
 class Classifier:
-    """Labels images with an open_clip model, and adapts to them as they go by.
+    """Labels images with a model such as CLIP or SigLIP, and adapts to them as they go by.
 
-    `method` is a method's name, or a callable that makes a cache from text features. Further
-    keywords are the method's options. Threads can share a Classifier. See docs/classifier.md.
+    `method` is a method's name, "module:Class", or a callable that makes one from text features.
+    Further keywords are its options. Threads can share a Classifier. See docs/classifier.md.
     """
 
     def __init__(
         self,
         classes: ClassSource,
         *,
-        model: StrPath = "ViT-B-16",
+        model: ModelSource = "ViT-B-16",
         pretrained: StrPath | None = DEFAULT_WEIGHTS,
-        method: str | CacheMaker = "rose",
+        aux_model: ModelSource | None = None,
+        method: str | Maker = "rose",
         templates: TemplateSource | None = None,
         min_similarity: float | None = None,
         device: torch.device | str | None = None,
@@ -53,105 +59,172 @@ class Classifier:
         backend: str = "auto",
         batch_size: int | None = None,
         workers: int | None = None,
+        store: StrPath | bool = False,
         **options: Any,
     ) -> None:
-        name = CUSTOM if callable(method) else check_choice("method", method, METHOD_NAMES)
-        chosen = choose_method(name, options)
+        spec = choose_method(method, options)
+        if sees_whole_set(spec.maker):
+            raise ValueError(f"{spec.name} needs all the images at once: use fastta label")
         class_list, template_list = resolve_classes(classes), resolve_templates(templates)
-        setup = Setup(
-            os.fspath(model), os.fspath(pretrained or DEFAULT_WEIGHTS), precision, batch_size
-        )
-        encoder = setup.load_encoder(device)
-        prompts = Prompts(encoder, class_list, template_list, chosen.tuning)
-        if callable(method):
-            cache = method(prompts.text.clone())
-            if not hasattr(cache, "step"):
-                raise TypeError(f"method must make a cache with a step method, not {cache!r}")
-        else:
-            cache = chosen.make_cache(prompts.text, encoder.logit_scale, backend)
-        self._assemble(setup, encoder, Adapter(encoder, chosen, prompts, cache), workers)
+        models = Models(model, pretrained, aux_model, device, precision, batch_size, workers, store)
+        prompts = Prompts(models.main, class_list, template_list, spec.tuning)
+        offers: dict[str, Any] = {"backend": backend, "aux_dim": models.aux_dim}
+        adapter = Adapter(spec, prompts.text, models.main.logit_scale, **offers)
+        self._assemble(models, prompts, adapter, backend)
         if min_similarity is not None:
             self.min_similarity = min_similarity
 
     def classify(self, images: Images, *, adapt: bool = True) -> Iterator[Prediction]:
-        """A prediction for each path or PIL image, lazily and in the order given.
+        """A prediction for each image, lazily and in the order given: `encode`, then `predict`.
 
         It learns a batch at a time, so stopping early leaves it having learned from the rest of
         the current batch too. With `adapt=False` it learns nothing.
         """
-        return self._classify(_as_stream(images), check_flag("adapt", adapt))
+        return self._classify(images, check_flag("adapt", adapt))
+
+    def encode(self, images: Images) -> Encoded:
+        """The images' `.features`, `.aux`, `.paths` and `.errors`. Nothing is learned."""
+        return joined(list(self.encode_batches(images)))
+
+    def encode_batches(self, images: Images) -> Generator[Encoded, None, None]:
+        """As `encode`, lazily and a batch at a time, for more images than memory holds."""
+        yield from self._pipeline.run(
+            images, itertools.count(self._position), keyed=bool(self._labelled)
+        )
+
+    def predict(
+        self,
+        features: Encoded | Tensor | np.ndarray,
+        *,
+        aux: Tensor | np.ndarray | None = None,
+        adapt: bool = True,
+    ) -> list[Prediction]:
+        """A prediction for each row of what `encode` gave, or of this model's (B, d) features."""
+        batch = features if isinstance(features, Encoded) else self._as_encoded(features, aux)
+        rows = readable_rows(batch)
+        good = batch if len(rows) == len(batch) else selected(batch, rows)
+        with self._lock:
+            scored = iter(self._score(good, check_flag("adapt", adapt)) if rows else ())
+            self._position += len(batch) if adapt else 0
+        outcomes = zip(batch.paths, batch.errors, strict=True)
+        return [Prediction(path=path, error=e) if e else next(scored) for path, e in outcomes]
 
     def teach(self, images: Images, labels: Iterable[str | int] | str | int) -> None:
-        """Learn from labelled examples. A label is a class's name or its index."""
-        teach = self._adapter.cache_method("teach")
-        listed = list(_as_stream(images))
-        if not listed and isinstance(images, str | os.PathLike):
+        """Learn from labelled examples. A label, a name or an index, is final for its image."""
+        self._adapter.capability("teach")
+        examples = joined(list(self._pipeline.run(images, keyed=True)))
+        if not len(examples) and isinstance(images, str | os.PathLike):
             raise ValueError(f"there are no images in {images}")
-        if isinstance(labels, str) or not isinstance(labels, Iterable):
-            labels = [labels] * len(listed)
-        given = list(labels)
-        if len(given) != len(listed):
-            raise ValueError(f"there are {len(listed)} images but {len(given)} labels")
+        is_one = isinstance(labels, str) or not isinstance(labels, Iterable)
+        given: list[Any] = [labels] * len(examples) if is_one else list(labels)  # type: ignore[arg-type]
+        if len(given) != len(examples):
+            raise ValueError(f"there are {len(examples)} images but {len(given)} labels")
         with self._lock:
-            indices = _indices(given, self._adapter.prompts.classes)
-            if listed:
-                teach(self._features(listed), indices)
+            indices = _indices(given, self._prompts.classes)
+            if given:
+                self._adapter.teach(self._reduced(examples), indices, examples.aux)
+                self._labelled.update(zip(map(str, examples._keys), indices, strict=True))
 
     def calibrate(self, images: Images, *, keep: float = 0.95) -> float:
         """Set `min_similarity` to keep about that share of images like these, and return it."""
+        typical = joined(list(self._pipeline.run(images)))
         with self._lock:
-            return self._adapter.calibrate(self._features(list(_as_stream(images))), keep)
+            similarity = self._adapter.cosines(self._reduced(typical)).amax(-1)
+            self.min_similarity = threshold = threshold_from(similarity, keep)
+        return threshold
 
     def set_classes(self, classes: ClassSource, *, templates: TemplateSource | None = None) -> None:
         """Add, remove and reorder classes, keeping what was learned for the names that stay."""
+        prompts, new = self._prompts, resolve_classes(classes)
         with self._lock:
-            kept = self._adapter.prompts.templates
-            chosen = kept if templates is None else resolve_templates(templates)
-            self._adapter.set_classes(resolve_classes(classes), chosen)
+            old = prompts.classes, prompts.templates
+            previous = new.indices_in(prompts.classes)
+            prompts.set_classes(new, old[1] if templates is None else resolve_templates(templates))
+            try:
+                self._adapter.set_classes(prompts.text, previous)
+            except Exception:
+                prompts.set_classes(*old)
+                raise
+            moved = {before: after for after, before in enumerate(previous)}
+            self._labelled = {key: moved[i] for key, i in self._labelled.items() if i in moved}
 
     def reset(self) -> None:
         """Forget the images seen and the examples taught."""
         with self._lock:
             self._adapter.reset()
+            if self._prompts.tuner is not None:
+                self._prompts.tuner.reset()
+            self._position, self._labelled = 0, {}
 
-    def save(self, path: StrPath) -> None:
-        """Write the settings and all that was learned, but not the model's weights."""
-        write_record(path, self._record())
+    def save(self, path: StrPath, *, notes: Mapping[str, Any] | None = None) -> None:
+        """Write the settings and all that was learned, but not the model's weights.
+
+        `notes` are values of your own that JSON can hold. They come back as `.notes`.
+        """
+        self._pipeline.flush()  # a run that goes on from the file then finds what this one would
+        record = self._record()
+        if notes := (self.notes if notes is None else notes):
+            content = np.frombuffer(bytearray(json.dumps(notes), "ascii"), np.uint8)
+            record.tensors["notes"] = torch.from_numpy(content)  # a file's header has a limit
+        write_record(path, record)
 
     @classmethod
     def load(
         cls,
         path: StrPath,
         *,
-        model: StrPath | None = None,
+        model: ModelSource | None = None,
         pretrained: StrPath | None = None,
+        aux_model: ModelSource | None = None,
+        method: str | Maker | None = None,
         device: torch.device | str | None = None,
+        precision: str | None = None,
         backend: str = "auto",
+        batch_size: int | None = None,
+        workers: int | None = None,
+        store: StrPath | bool = False,
     ) -> "Classifier":
-        """As `fastta.load`, and `model` and `pretrained` say where the same model is now."""
+        """As `fastta.load`. The models' arguments say where the same models are now.
+
+        `method` is needed for a method of your own. What is None keeps its saved value.
+        """
         record = read_record(path)
+        changes = {"model": model, "pretrained": pretrained, "aux_model": aux_model}
+        changes |= {"precision": precision, "batch_size": batch_size, "workers": workers}
         try:
-            return cls._restore(record, device, backend, model=model, pretrained=pretrained)
+            return cls._restore(record, device, backend, method, store=store, **changes)
         except ValueError as error:
             raise ValueError(f"cannot load {path}: {error}") from None
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._adapter.prompts.classes.names
+        return self._prompts.classes.names
 
     @property
     def method(self) -> str:
         """The method's name, which is "custom" for a callable."""
-        return self._adapter.method.name
+        return self._adapter.spec.name
 
     @property
     def cache(self) -> Any:
-        """The method's cache, or None for zero-shot and TPT."""
-        return self._adapter.cache
+        """The method itself, or None for zero-shot and TPT."""
+        return self._adapter.method
 
     @property
     def device(self) -> torch.device:
-        return self._encoder.device
+        return self._models.main.device
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that the results depend on, apart from what was learned, as `save` writes it."""
+        with self._lock:
+            classes, templates = self._prompts.classes, self._prompts.templates
+            text = {"classes": classes.names, "descriptions": classes.descriptions}
+            return (
+                method_settings(self._adapter)
+                | text
+                | {"templates": templates, **self._models.settings()}
+            )
 
     @property
     def min_similarity(self) -> float | None:
@@ -164,59 +237,71 @@ class Classifier:
             self._adapter.min_similarity = value
 
     def __repr__(self) -> str:
-        return f"<Classifier: {len(self.classes)} classes, {self.method} on {self._setup.model}>"
+        model = self._models.main.location.model or "a loaded model"
+        return f"<Classifier: {len(self.classes)} classes, {self.method} on {model}>"
 
-    def _assemble(
-        self, setup: Setup, encoder: Encoder, adapter: Adapter, workers: int | None
-    ) -> None:
-        method = adapter.method
-        self._pipeline = Pipeline(
-            encoder, method.views, batch_size=setup.batch_size, workers=workers
-        )
-        batch_size = setup.batch_size and self._pipeline.batch_size  # checked, and a plain int
-        self._setup = replace(setup.anchored(), batch_size=batch_size)
-        self._encoder, self._adapter = encoder, adapter
+    def __reduce__(self) -> tuple[Any, ...]:
+        spec = self._adapter.spec
+        method = spec.maker if spec.name == CUSTOM else spec.maker and spec.name
+        arguments = (self._record(), self.device, self._backend, method)
+        return partial(Classifier._restore, **self._models.unsaved()), arguments
+
+    def _assemble(self, models: Models, prompts: Prompts, adapter: Adapter, backend: str) -> None:
+        self._backend = backend
+        self._models, self._prompts, self._adapter = models, prompts, adapter
+        self._pipeline = models.pipeline(adapter.spec.views)
         self._lock = threading.RLock()
-        if method.warning:
-            warnings.warn(method.warning, stacklevel=3)
+        self._position = 0  # images seen, unreadable ones included
+        self._labelled: dict[str, int] = {}  # the user's labels, by the image's key
+        self.notes: dict[str, Any] = {}
+        if warning := preset_of(adapter.spec.name).warning:
+            warnings.warn(warning, stacklevel=3)
+        if models.aux and adapter.method is not None and not adapter.takes_aux:
+            warnings.warn(f"{self.method} makes no use of the aux model's features", stacklevel=3)
 
-    def _classify(self, images: Iterable[ImageSource], adapt: bool) -> Iterator[Prediction]:
-        with closing(self._pipeline.run(images, self._positions(adapt))) as batches:
+    def _classify(self, images: Images, adapt: bool) -> Iterator[Prediction]:
+        # Without adaptation the stream stands still, so the images' order changes nothing.
+        positions = itertools.count(self._position, 1 if adapt else 0)
+        with closing(self._pipeline.run(images, positions, keyed=bool(self._labelled))) as batches:
             for batch in batches:
-                yield from self._predict(batch, adapt)
+                yield from self.predict(batch, adapt=adapt)
 
-    def _positions(self, adapt: bool) -> Iterator[int]:
-        """Without adaptation the stream stands still, so the images' order changes nothing."""
-        return itertools.count(self._adapter.position, 1 if adapt else 0)
+    def _score(self, batch: Encoded, adapt: bool) -> list[Prediction]:
+        check_rows("features", batch.features, self._adapter.text.shape[1], self.device)
+        features, tuned = self._prompts.reduce(batch.views, update=adapt)
+        scores = self._adapter.step(features, tuned=tuned, aux=batch.aux, update=adapt)
+        columns = (scores.logits, scores.similarity, scores.rejected, scores.uncertainty)
+        predictions = predictions_from(*columns, names=self.classes, paths=batch.paths)
+        for row, key in enumerate(batch._keys):
+            if key in self._labelled and not predictions[row].error:
+                predictions[row] = overruled(predictions[row], self._labelled[key], self.classes)
+        return predictions
 
-    def _predict(self, batch: Batch, adapt: bool) -> list[Prediction]:
-        outcomes = list(zip(batch.paths, batch.errors, strict=True))
-        readable = [path for path, error in outcomes if error is None]
-        with self._lock:
-            scores = self._adapter.step(batch.features, adapt) if readable else None
-            if adapt:
-                self._adapter.position += len(outcomes)
-            scored = iter(scores.predictions(self.classes, readable) if scores else ())
-        return [Prediction(path=path, error=e) if e else next(scored) for path, e in outcomes]
+    def _as_encoded(self, features: Any, aux: Any) -> Encoded:
+        features = check_floats("features", features).to(self.device)
+        rows = torch.atleast_2d(
+            check_rows("features", features, self._adapter.text.shape[1], self.device)
+        )
+        if aux is not None:
+            aux = torch.atleast_2d(unit(check_floats("aux", aux))).float().to(self.device)
+            if len(aux) != len(rows):
+                raise ValueError(f"there are {len(rows)} features but {len(aux)} rows of aux")
+        blank: list[str | None] = [None] * len(rows)
+        return Encoded(
+            paths=blank, errors=blank, views=unit(rows).float()[:, None], aux=aux, _keys=blank
+        )
 
-    def _features(self, images: list[ImageSource]) -> Tensor:
-        """(N, d) features as the cache would get them. Every image must be readable."""
-        if not images:
-            raise ValueError("there are no images")
-        features = []
-        with closing(self._pipeline.run(images)) as batches:
-            for batch in batches:
-                for path, error in zip(batch.paths, batch.errors, strict=True):
-                    if error:
-                        raise ValueError(f"{path or 'an image'} can't be read: {error}")
-                features.append(self._adapter.prompts.reduce(batch.features, update=False)[0])
-        return torch.cat(features)
+    def _reduced(self, examples: Encoded) -> Tensor:
+        """(N, d) features as the method would get them."""
+        return self._prompts.reduce(without_errors(examples).views, update=False)[0]
 
     def _record(self) -> Record:
         with self._lock:
-            record = self._adapter.record()
-        model = {"setup": asdict(self._setup), "identity": self._encoder.identity}
-        return replace(record, settings=record.settings | model)
+            cache, tensors = method_state(self._adapter)
+            if self._prompts.tuner is not None:
+                tensors |= nested("tuner", self._prompts.tuner.state_dict())
+            learned = {"position": self._position, "cache": cache, "labelled": dict(self._labelled)}
+            return Record("classifier", self.settings | learned, tensors, version=2)
 
     @classmethod
     def _restore(
@@ -224,30 +309,44 @@ class Classifier:
         record: Record,
         device: torch.device | str | None,
         backend: str,
-        workers: int | None = None,
+        method: str | Maker | None = None,
         **changes: Any,
     ) -> "Classifier":
-        """`changes` are fields of the setup, where None keeps the saved value."""
         if record.kind != "classifier":
             raise ValueError(f"it holds {record.kind!r}, not a classifier")
-        saved = Setup(**record.settings["setup"])
-        setup = saved.amended(**changes)
-        encoder = setup.load_encoder(device)
-        if encoder.identity != record.settings["identity"]:
-            raise ValueError(
-                f"it was made with another model: {saved.model} as it was then had other "
-                f"weights or preprocessing than {setup.model} has now"
-            )
-        classifier = cls.__new__(cls)
-        classifier._assemble(setup, encoder, Adapter.restore(record, encoder, backend), workers)
-        return classifier
+        saved = record.settings
+        spec = saved_spec(saved, method)
+        models = Models.restore(saved, device=device, **changes)
+        classes = ClassList(tuple(saved["classes"]), tuple(map(tuple, saved["descriptions"])))
+        # The tuner's state holds the context, so a CoOp checkpoint is not read again.
+        tuning = spec.tuning and replace(spec.tuning, context=None)
+        prompts = Prompts(models.main, classes, saved["templates"], tuning)
+        if prompts.tuner is not None:
+            prompts.tuner.load_state_dict(unnested("tuner", record.tensors))
+        scale = models.main.logit_scale
+        adapter = restore_adapter(
+            record, spec, prompts.text, scale, backend, aux_dim=models.aux_dim
+        )
+
+        self = cls.__new__(cls)
+        self._assemble(models, prompts, adapter, backend)
+        self._position, self.notes = saved["position"], _notes_in(record)
+        self._labelled = dict(saved.get("labelled", {}))
+        for name, keys in saved.get("command", {}).get("taught", {}).items():  # format version 1
+            if name in map(class_key, classes.names):
+                self._labelled |= dict.fromkeys(keys, *_indices([name], classes))
+        return self
 
 
-def _as_stream(images: Images) -> Iterable[ImageSource]:
-    """One image, or one folder, stands for a list."""
-    if isinstance(images, str | os.PathLike):
-        return list(find_images([images]))
-    return [images] if isinstance(images, Image.Image) else images
+def _notes_in(record: Record) -> dict[str, Any]:
+    texts = {
+        name: record.tensors[name].numpy().tobytes().decode()
+        for name in {"notes", "command.rows"} & record.tensors.keys()
+    }
+    if "command" in record.settings:  # format version 1 had a place for the command's notes alone
+        rows, precision = texts["command.rows"].splitlines(), record.settings["setup"]["precision"]
+        return {"command": record.settings["command"] | {"rows": rows, "precision": precision}}
+    return dict(json.loads(texts.get("notes", "{}")))
 
 
 def _indices(labels: Iterable[str | int], classes: ClassList) -> list[int]:

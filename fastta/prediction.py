@@ -1,8 +1,9 @@
-"""What a Classifier says about one image."""
+"""What is said about one image."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ NO_FEATURE = "the model gave no finite feature"
 class Prediction:
     """One image's result. With an `error`, every field but `path` is None."""
 
-    path: str | None = None  # None for a PIL image
+    path: str | None = None  # None for an image that was not given by its path
     label: str | None = None  # None below `min_similarity` too
     index: int | None = None  # of `label` among the classes
     confidence: float | None = None  # the highest probability
@@ -23,36 +24,45 @@ class Prediction:
     uncertainty: float | None = None  # RTA's, from 0 to 1
     error: str | None = None
 
+    def to_dict(self) -> dict[str, Any]:
+        """Every field but `probabilities`, as plain values for JSON or a DataFrame's row."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "probabilities"}
 
-@dataclass(frozen=True)
-class Scores:
-    """A batch's results, still on the device."""
 
-    logits: Tensor
-    similarity: Tensor
-    rejected: Tensor
-    uncertainty: Tensor | None
+def predictions_from(
+    logits: Tensor,
+    similarity: Tensor,
+    rejected: Tensor,
+    uncertainty: Tensor | None,
+    *,
+    names: Sequence[str],
+    paths: Sequence[str | None],
+) -> list[Prediction]:
+    logits = logits.float().cpu()
+    probabilities, indices = torch.softmax(logits, -1), logits.argmax(-1).tolist()
+    confidences = probabilities.amax(-1).tolist()
+    similarities, withheld = similarity.tolist(), rejected.tolist()
+    uncertainties = [None] * len(paths) if uncertainty is None else uncertainty.tolist()
 
-    def predictions(self, names: Sequence[str], paths: Sequence[str | None]) -> list[Prediction]:
-        logits = self.logits.detach().float().cpu()
-        probabilities, indices = torch.softmax(logits, -1), logits.argmax(-1).tolist()
-        confidences = probabilities.amax(-1).tolist()
-        similarities, rejected = self.similarity.tolist(), self.rejected.tolist()
-        uncertainties = (
-            [None] * len(paths) if self.uncertainty is None else self.uncertainty.tolist()
+    def prediction(row: int, path: str | None) -> Prediction:
+        if math.isnan(confidences[row]):
+            return Prediction(path=path, error=NO_FEATURE)
+        return Prediction(
+            path=path,
+            label=None if withheld[row] else names[indices[row]],
+            index=None if withheld[row] else indices[row],
+            confidence=confidences[row],
+            probabilities=probabilities[row].clone(),
+            similarity=similarities[row],
+            uncertainty=uncertainties[row],
         )
 
-        def prediction(row: int, path: str | None) -> Prediction:
-            if math.isnan(confidences[row]):
-                return Prediction(path=path, error=NO_FEATURE)
-            return Prediction(
-                path=path,
-                label=None if rejected[row] else names[indices[row]],
-                index=None if rejected[row] else indices[row],
-                confidence=confidences[row],
-                probabilities=probabilities[row].clone(),
-                similarity=similarities[row],
-                uncertainty=uncertainties[row],
-            )
+    return [prediction(row, path) for row, path in enumerate(paths)]
 
-        return [prediction(row, path) for row, path in enumerate(paths)]
+
+def overruled(prediction: Prediction, index: int, names: Sequence[str]) -> Prediction:
+    """The prediction for an image that the user has labelled."""
+    certain = (torch.arange(len(names)) == index).float()
+    return replace(
+        prediction, label=names[index], index=index, confidence=1.0, probabilities=certain
+    )

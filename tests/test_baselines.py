@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from fastta.evaluation.metrics import accuracy
-from fastta.methods.baselines import DOTA_VALUES, Dota, OnZeta
+from fastta.methods.dota import DOTA_VALUES, Dota
+from fastta.methods.onzeta import OnZeta
 from fastta.sources.features import read_features
 from tests.gaussian.cases import stream
 

@@ -18,7 +18,7 @@ import torch
 
 from fastta.cli import main
 from fastta.demo import MODEL, draw_pictures
-from fastta.encoders.open_clip import models
+from fastta.encoders.location import DEFAULT_WEIGHTS, Location
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = re.compile(r"^<!-- (?:tested|file: (\S+)) -->\n+```(\w*)\n(.*?)^```", re.M | re.S)
@@ -31,8 +31,7 @@ PAGES = {
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
-    load_model = models.load_model
-    monkeypatch.setattr(models, "load_model", lambda *_: load_model(MODEL, models.DEFAULT_WEIGHTS))
+    monkeypatch.setattr(Location, "of", lambda *_: Location(MODEL, DEFAULT_WEIGHTS))
     monkeypatch.setenv("FASTTA_STORE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

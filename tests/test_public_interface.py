@@ -15,14 +15,17 @@ CACHE = """backend calibrate device load_state_dict min_similarity options posit
     set_classes similarity state_dict stats step teach text to"""
 OPERATIONS = "cache_replace cache_scores fuse_opinions noise_stability opinions ree_loss"
 MEMBERS = {
-    "Classifier": """cache calibrate classes classify device load method min_similarity reset save
-        set_classes teach""",
+    "Classifier": """cache calibrate classes classify device encode encode_batches load method
+        min_similarity predict reset save set_classes settings teach""",
+    "Method": "step",
+    "check_method": "",
+    "label": "",
     "Collection": """forget logits min_similarity neighbours predict rejected save set_classes
         similarity suggest taught teach to_check""",
-    "Prediction": "confidence error index label path probabilities similarity uncertainty",
+    "Prediction": "confidence error index label path probabilities similarity to_dict uncertainty",
     "GaussianCache": CACHE,
     "RoseCache": f"{CACHE} paper",
-    "RtaCache": f"{CACHE} paper",
+    "RtaCache": f"{CACHE} paper uncertainty",
     "TdaCache": CACHE,
     "ops": OPERATIONS,
     "reference": OPERATIONS,

@@ -26,7 +26,8 @@ def run(device: torch.device, class_counts: list[int]) -> Iterator[Row]:
             contender.restore()
             results.append([part.clone() for part in contender.call(inputs[0])])
             for ours, theirs in zip(results[0], results[-1], strict=True):
-                tolerance = 2e-3 * ours.abs().max().item()
+                # Eager's loss is a difference of digammas, so its fp32 error has a floor.
+                tolerance = 2e-3 * ours.abs().max().item() + 1e-5
                 check_agreement(f"{name}, {contender.name},", ours, theirs, tolerance)
         case = {"operation": name, "C": workload.classes}
         yield from with_ratios(race(case, contenders, inputs, device))

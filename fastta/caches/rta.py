@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from fastta import ops
 from fastta.caches.base import Cache
 from fastta.caches.layout import Layout, check_completion, slot_fields, slots_in
 from fastta.core.tensors import Twins
@@ -52,6 +53,11 @@ class RtaCache(Cache[RtaOptions, Rta]):
         in for those to the text features. Otherwise as for every cache.
         """
         return self._step(features, cosines, update, out)
+
+    def uncertainty(self, cosines: Tensor) -> Tensor:
+        """The evidential uncertainty, from 0 to 1, of each row of cosines to the classes."""
+        options = {name: self.options[name] for name in ("evidence", "strength", "logit_scale")}
+        return ops.opinions(cosines, **options)[1]
 
     def _own_layout(self, classes: int, dim: int) -> Layout:
         check_completion(self._options.completion, classes)

@@ -17,7 +17,8 @@ from fastta.cli.console import Status, say
 # Each is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
 SUBCOMMANDS = {
     "demo": "try the methods on a toy model, with no network or data",
-    "classify": "label images, and adapt to them along the way",
+    "label": "label a whole folder at once, each image with the help of the others",
+    "classify": "label a stream of images, and adapt to them along the way",
     "eval": "measure methods on labelled images or features",
     "embed": "write the features of images to a file",
 }

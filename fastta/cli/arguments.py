@@ -1,21 +1,95 @@
 """Arguments that several subcommands share."""
 
 import argparse
+import os
+import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 WORDS = {"true": True, "false": False, "null": None}
+MODEL_ARGUMENTS = (
+    *("model", "pretrained", "aux_model", "device", "precision"),
+    *("templates", "batch_size", "workers"),
+)
 FREE_TEXT = ("prompt", "context")  # options in whose value a comma parts nothing
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds args.model, .pretrained, .device, .precision, .templates, .batch_size and .workers."""
+def add_image_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds args.paths, .list and .classes."""
+    parser.usage = "%(prog)s PATH... --classes LIST [options]"
+    parser.epilog = "Exit status: 0 done, 1 failed, 2 bad usage, 3 some images could not be read."
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="images, folders, or - for paths on standard input"
+    )
+    parser.add_argument("--list", metavar="FILE", help="a text file with a path on each line")
+    parser.add_argument(
+        "--classes",
+        metavar="LIST",
+        help="cat,dog,fox; a text or JSON file; a folder with a folder for each class; or imagenet",
+    )
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds args.output, .format, .top_k, .histogram, .sort_into and .copy."""
+    group = parser.add_argument_group("output")
+    group.add_argument("-o", "--output", metavar="FILE", help="(default: standard output)")
+    group.add_argument(
+        "--format", choices=["csv", "jsonl"], help="(default: jsonl for FILE.jsonl, otherwise csv)"
+    )
+    group.add_argument(
+        "--top-k",
+        type=at_least(0),
+        default=3,
+        metavar="K",
+        help="how many of the likeliest classes to list (default: %(default)s)",
+    )
+    group.add_argument(
+        "--histogram", action="store_true", help="show the similarities, to choose a threshold by"
+    )
+    group.add_argument(
+        "--sort-into", metavar="DIR", help="link each image into a folder named for its class"
+    )
+    group.add_argument("--copy", action="store_true", help="with --sort-into: copy, not link")
+
+
+def add_threshold_arguments(parser: "argparse._ActionsContainer", *, auto: bool = False) -> None:
+    """Adds args.min_similarity and .calibrate."""
+
+    def threshold(text: str) -> float | str:
+        if text.lower() == "auto" and not auto:
+            raise argparse.ArgumentTypeError("auto needs all the images at once: use fastta label")
+        return "auto" if text.lower() == "auto" else float(text)
+
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--min-similarity",
+        type=threshold,
+        metavar="X",
+        help="an image less similar than this to every class gets no label; "
+        + ("auto finds the threshold" if auto else "-1 turns it off"),
+    )
+    group.add_argument(
+        "--calibrate",
+        metavar="DIR",
+        help="set --min-similarity from about 20 images that do belong to the classes",
+    )
+
+
+def add_model_arguments(
+    parser: argparse.ArgumentParser, model: str = "ViT-B-16", aux_model: str | None = None
+) -> None:
+    """Adds the arguments in MODEL_ARGUMENTS."""
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
-        default="ViT-B-16",
-        help="an open_clip model, hf-hub:NAME or local-dir:FOLDER (default: ViT-B-16)",
+        default=model,
+        help=f"a Hugging Face OWNER/NAME, a folder, or an open_clip name (default: {model})",
+    )
+    group.add_argument(
+        "--aux-model",
+        default=aux_model,
+        metavar="MODEL",
+        help=f"a model that says which images are alike, or none (default: {aux_model or 'none'})",
     )
     group.add_argument(
         "--pretrained", help="an open_clip tag or a checkpoint file (default: openai)"
@@ -44,7 +118,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_store_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds args.store and args.no_store, for `store_folder`."""
+    """Adds args.store and args.no_store, for `chosen_store`."""
     group = parser.add_argument_group("stored features").add_mutually_exclusive_group()
     group.add_argument(
         "--store",
@@ -54,10 +128,15 @@ def add_store_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-store", action="store_true", help="neither keep nor reuse features")
 
 
-def store_folder(args: argparse.Namespace) -> Path | None:
-    from fastta.sources.store import default_folder
+def chosen_store(args: argparse.Namespace) -> str | bool:
+    """The value for `store=`."""
+    return False if args.no_store else args.store or True
 
-    return None if args.no_store else Path(args.store or default_folder())
+
+def find_methods_here(methods: str | None) -> None:
+    """Let module:Class name a file in the working directory, as `python -m fastta` would."""
+    if methods and ":" in methods:
+        sys.path.append(os.getcwd())
 
 
 def add_set_argument(parser: "argparse._ActionsContainer", help: str) -> None:

@@ -1,17 +1,19 @@
 """`fastta embed`: images in, a feature file for each data set out."""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 
 from fastta.cli.arguments import (
     add_model_arguments,
     add_store_arguments,
     at_least,
-    store_folder,
+    chosen_store,
 )
 from fastta.cli.console import Status, say
-from fastta.cli.labelled import add_data_arguments, check_writable
+from fastta.cli.data import add_data_arguments, check_writable
 from fastta.cli.overwriting import check_replaceable
+from fastta.core.locks import sole_writer
 
 SUFFIX = ".safetensors"
 
@@ -21,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "a folder of images, with or without a folder a class, or a data set"
     )
     parser.add_argument(
+        "-o",
         "--output",
         required=True,
         type=Path,
@@ -45,23 +48,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from fastta.encoders.models import Models
+    from fastta.encoders.sharing import joined_team, own_device
     from fastta.evaluation.datasets import find_sources
-    from fastta.evaluation.embedding import choose_views, embed, joined_team, own_device
-    from fastta.evaluation.extraction import open_workshop
+    from fastta.evaluation.embedding import choose_views, embed
     from fastta.evaluation.feeds import warn_of_unreadable
     from fastta.sources.features import write_features
 
     sources = find_sources([*args.data, *args.suites], args.root, args.severity, args.classes)
     views = [choose_views(source, args.views, args.augmix) for source in sources]
     status = Status.OK
-    with joined_team() as team:
+    with joined_team() as team, ExitStack() as locks:
         paths = _output_paths(args.output, [source.name for source in sources], team.rank == 0)
         for path in paths:
             check_replaceable(path, args, kind="features")
-        model = (args.model, args.pretrained, own_device(args.device), args.precision)
-        workshop = open_workshop(*model, store_folder(args) or False, args.batch_size, args.workers)
+            if team.rank == 0:
+                locks.enter_context(sole_writer(path))
+        names = (args.model, args.pretrained, args.aux_model)
+        running = (own_device(args.device), args.precision, args.batch_size, args.workers)
+        models = Models(*names, *running, chosen_store(args))
         for source, each, path in zip(sources, views, paths, strict=True):
-            features = embed(source, workshop, source.templates(args.templates), each, team)
+            features = embed(source, models, source.templates(args.templates), each, team)
             if features is not None:
                 write_features(path, features)
                 warn_of_unreadable(features.origin["unreadable"])

@@ -1,27 +1,29 @@
 """`fastta eval`: labelled data in, tables and a report out."""
 
 import argparse
-import os
 import shlex
-import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from fastta.cli.arguments import (
+    MODEL_ARGUMENTS,
     add_model_arguments,
     add_set_argument,
     add_store_arguments,
     at_least,
-    store_folder,
+    chosen_store,
+    find_methods_here,
 )
 from fastta.cli.console import Status
-from fastta.cli.labelled import add_data_arguments, check_writable
+from fastta.cli.data import add_data_arguments, check_writable
 from fastta.cli.overwriting import check_replaceable
-from fastta.methods.registry import METHOD_NAMES
+from fastta.core.locks import sole_writer
+from fastta.methods.registry import PRESETS
 
 PASSED_ON = (
-    *("seeds", "streams", "mix_in", "root", "severity", "classes", "templates"),
-    *("model", "pretrained", "device", "precision", "batch_size", "workers"),
+    *("seeds", "streams", "mix_in", "examples", "root", "severity", "classes"),
+    *MODEL_ARGUMENTS,
 )
 
 
@@ -32,8 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--methods",
         default="zero-shot,tda,rose,gaussian",
         metavar="A,B",
-        help=f"of {', '.join(METHOD_NAMES)}, rta-cache, rta-cache-paper, dota, onzeta and "
-        "module:Class (default: %(default)s)",
+        help=f"of {', '.join(PRESETS)} and module:Class (default: %(default)s)",
     )
     add_set_argument(group, "an option of the methods that have it; NAME=A,B,C sweeps it")
     group.add_argument("--views", type=at_least(1), metavar="N", help="the same as --set views=N")
@@ -49,8 +50,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--mix-in", metavar="DATA", help="images of no class, for the stream called mixed"
     )
+    group.add_argument(
+        "--examples", metavar="DATA", help="labelled examples, which the methods are taught first"
+    )
     group = parser.add_argument_group("output")
     group.add_argument(
+        "-o",
         "--output",
         action="append",
         default=[],
@@ -58,37 +63,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write the results to a .json, .csv or .md file; may be repeated",
     )
     group.add_argument("--report", metavar="FILE", help="write the report to an .html file")
+    group.add_argument(
+        "--predictions", metavar="FILE", help="write each image's prediction to a .csv file"
+    )
+    group.add_argument(
+        "--compare",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("A", "B"),
+        help="A's top-1 minus B's, with a paired 95%% interval; may be repeated",
+    )
     add_model_arguments(parser)
     add_store_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.evaluation import evaluate
     from fastta.evaluation.results import check_suffix
 
     if args.report and check_suffix(args.report) != ".html":
         raise ValueError(f"the report is a web page, so {args.report} must end in .html")
-    outputs = [*args.output, *filter(None, [args.report])]
-    for path in outputs:
-        check_suffix(path)
-        check_writable(Path(path))
-        check_replaceable(path, args)
-    if ":" in args.methods:
-        sys.path.append(os.getcwd())  # as `python -m fastta` would have it
+    if args.predictions and Path(args.predictions).suffix.lower() != ".csv":
+        raise ValueError(f"the predictions are a table, so {args.predictions} must end in .csv")
+    outputs = list(dict.fromkeys([*args.output, *filter(None, [args.report])]))
+    if args.predictions in outputs:
+        raise ValueError("--output and --predictions name the same file")
+    methods = [name.strip() for name in args.methods.split(",")]
+    for name in (name for pair in args.compare for name in pair):
+        if name.partition(" ")[0] not in (
+            *methods,
+            *(PRESETS[m].untuned for m in methods if m in PRESETS),
+        ):
+            raise ValueError(f"--compare names {name!r}, which is not among --methods")
+    with ExitStack() as locks:
+        for path in [*outputs, *filter(None, [args.predictions])]:
+            check_suffix(path)
+            check_writable(Path(path))
+            check_replaceable(path, args)
+            locks.enter_context(sole_writer(path))
+        return _evaluate(args, outputs)
 
+
+def _evaluate(args: argparse.Namespace, outputs: list[str]) -> int:
+    from fastta.evaluation import evaluate
+
+    find_methods_here(args.methods)
     results = evaluate(
         [*args.data, *args.suites],
         args.methods,
         options=_sweep(args),
-        store=store_folder(args) or False,
+        store=chosen_store(args),
         **{name: getattr(args, name) for name in PASSED_ON},
     )
     results.settings["command"] = shlex.join(["fastta", *args.argv])
-    try:
+    with ExitStack() as endings:  # each is done, last first, even if another fails
+        endings.callback(print, results)
         for path in outputs:
-            results.save(path)
-    finally:
-        print(results)
+            endings.callback(results.save, path)
+        if args.predictions:
+            endings.callback(results.save_predictions, args.predictions)
+        for first, second in args.compare:
+            results.compare(first, second)
     unreadable = any(data.get("unreadable") for data in results.settings["data"].values())
     return Status.SOME_IMAGES_FAILED if unreadable else Status.OK
 

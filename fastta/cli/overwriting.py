@@ -32,8 +32,9 @@ def check_replaceable(
 def _shared_inputs(args: argparse.Namespace) -> list[Source]:
     names = [args.classes, args.pretrained, *(args.templates or ())]
     names += [value for _, values in getattr(args, "settings", ()) for value in values]
-    model = Path(args.model.removeprefix("local-dir:")).expanduser() if args.model else None
-    weights = model.glob("open_clip_*") if model else ()
+    models = [name.removeprefix("local-dir:") for name in (args.model, args.aux_model) if name]
+    patterns = ("open_clip_*", "*config.json", "*model*", "tokenizer*", "vocab*", "merges*")
+    weights = [file for m in models for p in patterns for file in Path(m).expanduser().glob(p)]
     return [*(name for name in names if isinstance(name, str)), *weights]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +18,11 @@ _FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64
 def check_floats(name: str, value: Any, device: torch.device | None = None) -> Tensor:
     """`value` as a dense floating-point tensor outside autograd, on `device` if one is given."""
     if not isinstance(value, Tensor):
-        raise TypeError(f"{name} must be a torch.Tensor, not {type(value).__name__}")
+        if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
+            kind = value.dtype if isinstance(value, np.ndarray) else type(value).__name__
+            raise TypeError(f"{name} must be a torch.Tensor or an array of floats, not {kind}")
+        # A copy, since torch takes no array that is read-only, reversed or of the other byte order.
+        value = torch.from_numpy(value.astype(f"f{min(value.itemsize, 8)}", order="C")).to(device)
     if value.dtype not in _FLOATS:
         raise TypeError(f"{name} must be fp16, bf16, fp32 or fp64, not {value.dtype}")
     if value.layout is not torch.strided:
@@ -68,7 +73,10 @@ def unit_text(text_features: Any) -> Tensor:
 def check_writable(name: str, value: Any, shape: tuple[int, ...], device: torch.device) -> Tensor:
     """A tensor that a kernel may fill in place."""
     if check_floats(name, value, device) is not value:
-        raise ValueError(f"{name} is written in place, so it cannot require grad or be negated")
+        raise ValueError(
+            f"{name} is written in place, so it must be a tensor, and cannot require grad or be "
+            "negated"
+        )
     if value.is_inference() and not torch.is_inference_mode_enabled():
         raise ValueError(f"{name} was made in inference mode, and can be written to only there")
     if value.shape != shape:

@@ -1,70 +1,107 @@
-"""An open_clip model as a source of unit features."""
+"""Any model as a source of unit features. It is loaded only once something has to be encoded."""
 
+import copy
+import logging
 import os
-from collections.abc import Sequence
-from functools import partial
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
-from fastta.core.devices import choose_device, neutral_torch_modes, send, send_stacked
-from fastta.core.graphs import replayed
+from fastta.core.devices import choose_device, neutral_torch_modes
 from fastta.core.options import check_choice
+from fastta.core.storage import StrPath
 from fastta.core.tensors import unit
-from fastta.encoders.open_clip import models
-from fastta.encoders.open_clip.shortcuts import fuse_quick_gelu, skip_unread_tokens
-from fastta.encoders.open_clip.text import text_tower
-from fastta.encoders.pixels import PlainView
+from fastta.encoders.location import DEFAULT_WEIGHTS, Location
+from fastta.encoders.protocols import Facts, Pixels, TextTower, Towers, has_no_text
 from fastta.sources.classes import ClassList
+from fastta.sources.store import Note
+
+# A name, a folder, a loaded model, or a loaded model with its processor or tokenizer.
+ModelSource = StrPath | nn.Module | tuple[Any, ...]
 
 DEFAULT_TEMPLATES = ("a photo of a {}.",)
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
-def load_encoder(
-    model: str | os.PathLike[str] = "ViT-B-16",
-    pretrained: str | os.PathLike[str] | None = models.DEFAULT_WEIGHTS,
-    device: str | torch.device | None = None,
-    precision: str = "auto",
-) -> "Encoder":
-    """Load any open_clip model. `pretrained` is a tag, a checkpoint's path, or "random"."""
-    check_choice("precision", precision, ("auto", *_DTYPES))
-    device = choose_device(device)
-    if precision == "auto":
-        precision = "fp16" if device.type == "cuda" else "fp32"
-    with neutral_torch_modes(device):
-        weights = os.fspath(pretrained or models.DEFAULT_WEIGHTS)
-        return Encoder(*models.load_model(os.fspath(model), weights), device, precision)
+def choose_precision(precision: str, device: torch.device) -> str:
+    if check_choice("precision", precision, ("auto", *_DTYPES)) != "auto":
+        return precision
+    return "fp16" if device.type == "cuda" else "fp32"
 
 
 class Encoder:
-    """Takes over a model, and gives fp32 unit features on its device in any precision."""
+    """Gives fp32 unit features on its device, in whatever precision the model runs.
 
-    def __init__(self, network: Any, tokenizer: Any, device: torch.device, precision: str) -> None:
-        from open_clip.model import ModifiedResNet, VisionTransformer, convert_weights_to_lp
+    `pretrained` is an open_clip tag, a checkpoint's path, or "random". With a `store`, the model's
+    facts and the classes' features are kept there for next time.
+    """
 
-        self.device = device
-        self.precision = precision
-        self.identity = models.model_identity(network)
-        self.logit_scale = float(network.logit_scale.exp())
-        self.size = models.image_size(network)
+    def __init__(
+        self,
+        model: ModelSource = "ViT-B-16",
+        pretrained: StrPath | None = DEFAULT_WEIGHTS,
+        device: str | torch.device | None = None,
+        precision: str = "auto",
+        store: Path | None = None,
+        *,
+        needs_text: bool = True,
+    ) -> None:
+        self.device = choose_device(device)
+        self.precision = choose_precision(precision, self.device)
+        self.store, self._needs_text = store, needs_text
+        self._towers: Towers | None = None
+        self._loading = threading.Lock()
 
-        fuse_quick_gelu(network)
-        skip_unread_tokens(network.visual)
-        if precision != "fp32":
-            convert_weights_to_lp(network, _DTYPES[precision])
-        network.to(device)
-        self.text_tower = text_tower(network, tokenizer)
+        if isinstance(model, str | os.PathLike):
+            self.location = Location.of(os.fspath(model), os.fspath(pretrained or DEFAULT_WEIGHTS))
+            self._facts = self._recall_facts()
+        else:
+            network, *helpers = model if isinstance(model, tuple | list) else (model,)
+            self.location = Location.of(getattr(network, "name_or_path", ""), DEFAULT_WEIGHTS)
+            self._towers = self._adopt(network, helpers)
+            self._facts = self._towers.facts
+        if needs_text and self._facts.logit_scale is None:
+            raise has_no_text(self.location.name or "this model")
+        self.identity, *self.older_identities = self._facts.identities
+        self.size = (self._facts.size[0], self._facts.size[1])
 
-        settings = network.visual.preprocess_cfg
-        self._plain_view = PlainView(settings)
-        mean, std = (torch.tensor(settings[key], device=device) for key in ("mean", "std"))
-        encode = partial(_encode_pixels, network, 1 / (255 * std), -mean / std, _DTYPES[precision])
-        # Other towers come from timm, and some of those wait for the device, which a graph can't.
-        capturable = type(network.visual) in (VisionTransformer, ModifiedResNet)
-        self._encode_pixels = replayed(encode, device) if capturable else encode
+    @property
+    def logit_scale(self) -> float:
+        assert self._facts.logit_scale is not None
+        return self._facts.logit_scale
+
+    @property
+    def text_tower(self) -> TextTower:
+        tower = self.load().text
+        assert tower is not None
+        return tower
+
+    def width(self) -> int:
+        """The length of a feature."""
+        note = Note(self.store, "width", self.identity)
+        if kept := note.read():
+            return int(kept.settings["width"])
+        width = self.encode_images([self.prepare(Image.new("RGB", self.size))]).shape[1]
+        note.write({"width": width})
+        return width
+
+    def load(self) -> Towers:
+        """The model itself. Safe to call from any thread."""
+        with self._loading:
+            if self._towers is None:
+                towers = self._load()
+                if towers.facts.identities[0] != self.identity:
+                    raise ValueError(f"{self.location.name} has changed since this job began")
+                self._towers = towers
+            return self._towers
 
     def encode_classes(
         self, classes: ClassList | Sequence[str], templates: Sequence[str] = DEFAULT_TEMPLATES
@@ -72,30 +109,81 @@ class Encoder:
         """(C, d): for each class, the unit mean of its prompts' unit features."""
         listed = classes if isinstance(classes, ClassList) else ClassList.of(classes)
         prompts = listed.prompts(templates)
-        # A repeated prompt is encoded once, so that repeated classes tie exactly.
-        distinct = dict.fromkeys(prompt for group in prompts for prompt in group)
-        rows = {prompt: row for row, prompt in enumerate(distinct)}
+        note = Note(self.store, "text", [self.identity, self.precision, prompts])
         with neutral_torch_modes(self.device):
+            if kept := note.read():
+                return kept.tensors["text"].to(self.device)
+            # A repeated prompt is encoded once, so that repeated classes tie exactly.
+            distinct = dict.fromkeys(prompt for group in prompts for prompt in group)
+            rows = {prompt: row for row, prompt in enumerate(distinct)}
             features = self.text_tower.encode(list(distinct))
             means = [features[[rows[prompt] for prompt in group]].mean(0) for group in prompts]
-            return unit(torch.stack(means))
+            text = unit(torch.stack(means))
+        note.write(tensors={"text": text})
+        return text
 
     def prepare(self, image: Image.Image) -> Tensor:
         """The (height, width, 3) bytes that the model sees. Safe to call from any thread."""
-        return self._plain_view(image)
+        return self.load().image.prepare(image)
 
-    def encode_images(self, images: Tensor | Sequence[Tensor]) -> Tensor:
+    def encode_images(self, images: Pixels) -> Tensor:
         """(B, d) features of prepared images, queued without waiting for the device."""
         with neutral_torch_modes(self.device):
-            if isinstance(images, Tensor):
-                pixels = send(images, self.device)
-            else:
-                pixels = send_stacked(images, self.device)
-            return self._encode_pixels(pixels)[0]
+            return self.load().image.encode(images)
+
+    def _recall_facts(self) -> Facts:
+        if self.store and (kept := self._facts_note().read()):
+            return Facts(**kept.settings)
+        self._towers = self._load()
+        return self._towers.facts
+
+    def _facts_note(self) -> Note:
+        return Note(self.store, "model", self.location.fingerprint())
+
+    def _load(self) -> Towers:
+        with self._loading_modes():
+            library = import_module(f"fastta.encoders.{self.location.library()}")
+            towers = library.load(
+                self.location, self.device, _DTYPES[self.precision], self._needs_text
+            )
+        if self.store:
+            self._facts_note().write(settings=asdict(towers.facts))
+        return towers
+
+    def _adopt(self, network: Any, helpers: Sequence[Any]) -> Towers:
+        packages = {kind.__module__.partition(".")[0] for kind in type(network).__mro__}
+        for name in ("transformers", "open_clip", "timm"):
+            if name in packages and isinstance(network, nn.Module):
+                with self._loading_modes():
+                    # A copy, since the model is frozen, rewritten and moved.
+                    own = copy.deepcopy(network).to("cpu", torch.float32)
+                    library = import_module(f"fastta.encoders.{name}")
+                    return library.adopt(own, helpers, self.device, _DTYPES[self.precision])
+        raise TypeError(
+            "a model must be a name, a folder, or a model of transformers, open_clip or timm, "
+            f"not {type(network).__name__}"
+        )
+
+    @contextmanager
+    def _loading_modes(self) -> Iterator[None]:
+        # Weights start out random: the same every time, and not from the caller's generator.
+        with neutral_torch_modes(self.device), _quiet_logs(), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            yield
+        if self.device.type == "cuda":  # other streams read the weights
+            torch.cuda.current_stream(self.device).synchronize()
 
 
-def _encode_pixels(
-    network: Any, scale: Tensor, shift: Tensor, dtype: torch.dtype, pixels: Tensor
-) -> tuple[Tensor]:
-    normalized = torch.addcmul(shift, pixels.float(), scale).to(dtype)
-    return (unit(network.encode_image(normalized.permute(0, 3, 1, 2))),)
+@contextmanager
+def _quiet_logs() -> Iterator[None]:
+    """Whatever matters in the loaders' logs reaches the caller as an error."""
+    import huggingface_hub.utils  # noqa: F401  (it sets its log's level when first imported)
+
+    levels = {log: log.level for log in map(logging.getLogger, ("open_clip", "huggingface_hub"))}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for log, level in levels.items():
+            log.setLevel(level)

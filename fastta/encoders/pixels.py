@@ -1,11 +1,17 @@
-"""From a Pillow image to the bytes that a model reads."""
+"""From a Pillow image to the bytes that a model reads, and from those to its features."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+
+from fastta.core.devices import send, send_stacked
+from fastta.core.graphs import replayed
+from fastta.core.tensors import unit
+from fastta.encoders.protocols import Pixels
 
 # Past this ratio of sides no random crop fits either, so only the centre is ever looked at.
 _LONGEST_ASPECT = 17
@@ -13,14 +19,10 @@ _LONGEST_SIDE = 1 << 14
 
 
 class PlainView:
-    """The model's own preprocessing, short of the conversion to floats, which the device does."""
+    """A model's own resizing and cropping. The conversion to floats is left to the device."""
 
-    def __init__(self, settings: dict[str, Any]) -> None:
-        from open_clip.transform import PreprocessCfg, image_transform_v2
-
-        transform = image_transform_v2(PreprocessCfg(**settings), is_train=False)
-        *self._steps, _to_floats, _normalize = transform.transforms
-        self._resize_mode = settings["resize_mode"]
+    def __init__(self, steps: Sequence[Callable[..., Image.Image]], resize_mode: str) -> None:
+        self._steps, self._resize_mode = steps, resize_mode
 
     def __call__(self, image: Image.Image) -> Tensor:
         image = self._bounded(as_rgb(image))
@@ -34,6 +36,47 @@ class PlainView:
             return central_part(image)
         across, down = (max(1, side // _LONGEST_SIDE) for side in image.size)
         return image.reduce((across, down) if self._resize_mode == "squash" else max(across, down))
+
+
+class Normalizer:
+    """(..., 3) bytes on the device to the floats that a model was trained on."""
+
+    def __init__(
+        self, mean: Sequence[float], std: Sequence[float], device: torch.device, dtype: torch.dtype
+    ) -> None:
+        spread = torch.tensor(std, device=device)
+        self._scale, self._shift = 1 / (255 * spread), -torch.tensor(mean, device=device) / spread
+        self.device, self._dtype = device, dtype
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        return torch.addcmul(self._shift, pixels.float(), self._scale).to(self._dtype)
+
+
+class FixedSizeTower:
+    """An image tower whose inputs all have one size. `network` takes (B, 3, height, width)."""
+
+    def __init__(
+        self,
+        view: PlainView,
+        normalize: Normalizer,
+        network: Callable[[Tensor], Tensor],
+        *,
+        capturable: bool = False,  # whether it never waits for the device, which a graph can't
+    ) -> None:
+        self.prepare, self._device = view, normalize.device
+        encode = partial(_features, normalize, network)
+        self._encode = replayed(encode, self._device) if capturable else encode
+
+    def encode(self, images: Pixels) -> Tensor:
+        if isinstance(images, Tensor):
+            return self._encode(send(images, self._device))[0]
+        return self._encode(send_stacked(images, self._device))[0]
+
+
+def _features(
+    normalize: Normalizer, network: Callable[[Tensor], Tensor], pixels: Tensor
+) -> tuple[Tensor]:
+    return (unit(network(normalize(pixels).permute(0, 3, 1, 2))),)
 
 
 def as_rgb(image: Image.Image) -> Image.Image:

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from fastta.core.devices import neutral_torch_modes, send
-from fastta.core.options import check_flag, check_integer
+from fastta.core.options import Options, flag, integer
 from fastta.encoders.augmix import augmix
 from fastta.encoders.crops import draw_boxes, resized_crops
 from fastta.encoders.encoder import Encoder
@@ -22,6 +22,13 @@ _SOURCE_AREA_IN_VIEWS = 16
 _CROPS_AT_ONCE = 64
 _GPU_PIXELS_AT_ONCE = 128 * 224 * 224
 _CPU_VIEWS_AT_ONCE = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewOptions(Options):
+    views: int = integer(1, 1, MOST_VIEWS)
+    augmix: bool = flag(False)
+    seed: int = integer(0, 0, 2**64 - 1)
 
 
 @dataclass(frozen=True)
@@ -37,9 +44,8 @@ class Views:
         self, encoder: Encoder, *, views: int = 64, augmix: bool = False, seed: int = 0
     ) -> None:
         self._encoder = encoder
-        self._count = check_integer("views", views, 1, MOST_VIEWS)
-        self._augmix = check_flag("augmix", augmix)
-        self._seed = check_integer("seed", seed, 0, 2**64 - 1)
+        options = ViewOptions(views=views, augmix=augmix, seed=seed)
+        self._count, self._augmix, self._seed = options.views, options.augmix, options.seed
         on_gpu = max(1, _GPU_PIXELS_AT_ONCE // math.prod(encoder.size))
         self._at_once = _CPU_VIEWS_AT_ONCE if encoder.device.type == "cpu" else on_gpu
 
@@ -58,7 +64,9 @@ class Views:
                 source = send(image.source, device)
                 boxes = draw_boxes(rng, self._count - 1, *source.shape[:2])
                 for some in boxes.split(_CROPS_AT_ONCE):
-                    crops = resized_crops(source, some, self._encoder.size)
+                    crops = resized_crops(
+                        source, some, (image.plain.shape[0], image.plain.shape[1])
+                    )
                     views.append(augmix(crops, rng) if self._augmix else crops)
             return torch.cat(views)
 
@@ -67,7 +75,8 @@ class Views:
         if self._count == 1:
             return self._encoder.encode_images([image.plain for image in images])[:, None]
         placed = list(zip(images, positions, strict=True))
-        together = max(1, self._at_once // self._count)
+        alike = len({image.plain.shape for image in images}) == 1
+        together = max(1, self._at_once // self._count) if alike else 1
         features: list[Tensor] = []
         for start in range(0, len(placed), together):
             pixels = torch.cat([self.make(*item) for item in placed[start : start + together]])

@@ -1,96 +1,58 @@
 """The methods of one evaluation: ours, the baselines and the user's, once for each swept value."""
 
-import inspect
 import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
-from importlib import import_module
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from torch import Tensor
+from fastta.encoders.views import ViewOptions
+from fastta.methods.factory import Maker, MethodSpec, choose_method, option_names, preset_of
+from fastta.methods.registry import PRESETS
 
-from fastta.caches import RtaCache
-from fastta.caches.base import Cache
-from fastta.methods.baselines import Dota, OnZeta
-from fastta.methods.registry import METHOD_NAMES, Method, ViewOptions, choose_method, option_names
-
-Maker = Callable[..., Any]
 Methods = str | Maker | Iterable[str | Maker] | Mapping[str, str | Maker]
-
-BASELINES: dict[str, Maker] = {"dota": Dota, "onzeta": OnZeta}
-# RTA without views and tuning, which is all of it that can run on a feature file.
-CACHE_ONLY = {"rta-cache": "rta", "rta-cache-paper": "rta-paper"}
-NAMES = (*METHOD_NAMES, *CACHE_ONLY, *BASELINES)
-_VIEW_OPTIONS = {option.name for option in fields(ViewOptions)}
 
 
 @dataclass(frozen=True)
 class Contender:
-    """A method with the options that the user set. `maker` makes a cache that is not ours."""
+    """A method under the name that the results give it, with the options that the user set."""
 
     name: str
+    method: str | Maker
     options: Mapping[str, Any]
-    maker: Maker | None = None
 
     @property
     def label(self) -> str:
         return " ".join([self.name, *(f"{k}={_typed(v)}" for k, v in self.options.items())])
 
     def option_names(self) -> set[str]:
-        if self.maker is not None:
-            return _VIEW_OPTIONS | _parameters(self.maker) - {"length"}
-        if self.name in CACHE_ONLY:
-            return _VIEW_OPTIONS | {option.name for option in fields(RtaCache._Options)}
-        return set(option_names(self.name))
+        return option_names(self.method)
 
     def without_tuning(self) -> "Contender":
         """What is left of this method where there are features but no images."""
-        if self.maker is None and self.name == "tpt":
-            raise ValueError("tpt tunes prompts on views, so it needs images, not a feature file")
-        names = {whole: part for part, whole in CACHE_ONLY.items()}
-        if self.maker is not None or self.name not in names:
+        preset = preset_of(self.name)
+        if preset.tuning is None:
             return self
-        part = replace(self, name=names[self.name])
-        if unusable := set(self.options) - part.option_names():
+        if preset.untuned is None:
+            raise ValueError(
+                f"{self.name} tunes prompts on views, so it needs images, not a feature file"
+            )
+        if unusable := set(self.options) - option_names(preset.untuned):
             raise ValueError(
                 f"{self.name}'s option {min(unusable)!r} is for prompt tuning, which needs "
                 "images, not a feature file"
             )
-        return part
+        return Contender(preset.untuned, preset.untuned, self.options)
 
-    def configure(self, values: Mapping[str, Mapping[str, Any]], views: ViewOptions) -> Method:
+    def configure(self, values: Mapping[str, Mapping[str, Any]], views: ViewOptions) -> MethodSpec:
         """The method on a data set with these published `values`, and `views` for caches."""
-        name = CACHE_ONLY.get(self.name, self.name)
-        options = {**values.get(name, {}), **self.options}
-        if self.maker is not None:
-            own = {key: options[key] for key in _parameters(self.maker) if key in options}
-            method = Method(name, views, None, own, None)
-        else:
-            method = choose_method(name, options)
-            if self.name == "zero-shot" or (method.tuning and self.name not in CACHE_ONLY):
-                return method
-        given = {key: value for key, value in options.items() if key in _VIEW_OPTIONS}
-        return replace(method, views=replace(views, **given), tuning=None, warning=None)
-
-    def make_cache(self, method: Method, text: Tensor, logit_scale: float, length: int) -> Any:
-        """A new cache for a stream of `length` images, or None for a method that keeps none."""
-        if self.maker is None:
-            return method.make_cache(text, logit_scale)
-        offered = {"logit_scale": logit_scale, "length": length}
-        wanted = {name: offered[name] for name in offered.keys() & _parameters(self.maker)}
-        cache = self.maker(text.clone(), **{**wanted, **method.cache_options})
-        if not callable(getattr(cache, "step", None)):
-            raise TypeError(f"{self.name} must make an object with a method step(features)")
-        return cache
-
-
-def describe_options(method: Method, cache: Any) -> dict[str, Any]:
-    """Every option of a method as it ran, with the defaults of those that are ours."""
-    options = {**asdict(method.views), **(vars(method.tuning) if method.tuning else {})}
-    if isinstance(cache, Cache):
-        return {**options, **cache.options, "backend": cache.backend}
-    return {**options, **method.cache_options}
+        preset = preset_of(self.name)
+        options = {**values.get(preset.values_of or self.name, {}), **self.options}
+        if preset.tuning is None and not preset.views and self.name != "zero-shot":
+            own = {name: value for name, value in asdict(views).items() if name not in options}
+            spec = choose_method(self.method, options)
+            return replace(spec, name=self.name, views=replace(spec.views, **own))
+        return choose_method(self.method, options)
 
 
 def choose_contenders(methods: Methods, sweep: Mapping[str, Any]) -> list[Contender]:
@@ -119,7 +81,7 @@ def _named(methods: Methods) -> list[Contender]:
     contenders = [_contender(name, method) for name, method in pairs]
     names = [contender.name for contender in contenders]
     if not names:
-        raise ValueError(f"no method was given: choose from {', '.join(NAMES)}")
+        raise ValueError(f"no method was given: choose from {', '.join(PRESETS)}")
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f"two methods are called {name!r}")
@@ -127,40 +89,17 @@ def _named(methods: Methods) -> list[Contender]:
 
 
 def _contender(name: str | None, method: str | Maker) -> Contender:
+    choose_method(method)  # which refuses what is no method
+    if isinstance(method, str) and method in PRESETS:
+        if name not in (None, method):
+            raise ValueError(f"the built-in method {method!r} keeps its name, not {name!r}")
+        return Contender(method, method, {})
     if callable(method):
         named = getattr(method, "func", method)  # a functools.partial has no name of its own
         name = name or getattr(named, "__qualname__", type(named).__name__).rpartition(">.")[2]
-        if name in NAMES:
-            raise ValueError(f"{name!r} is the name of a built-in method: choose another")
-        return Contender(name, {}, method)
-    if not isinstance(method, str):
-        raise TypeError(f"a method is a name or a class, not {type(method).__name__}")
-    if ":" in method:
-        return _contender(name or method, _imported(method))
-    if method not in NAMES:
-        raise ValueError(f"there is no method {method!r}: use {', '.join(NAMES)} or module:Class")
-    if name not in (None, method):
-        raise ValueError(f"the built-in method {method!r} keeps its name, so it can't be {name!r}")
-    return Contender(method, {}, BASELINES.get(method))
-
-
-def _imported(spec: str) -> Maker:
-    module, _, attributes = spec.partition(":")
-    try:
-        found: Any = import_module(module.removesuffix(".py"))
-        for attribute in attributes.split("."):
-            found = getattr(found, attribute)
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise ValueError(f"cannot import the method {spec}: {error}") from None
-    if not callable(found):
-        raise TypeError(f"{spec} must be a class, or a function of the text features")
-    return found
-
-
-def _parameters(maker: Maker) -> set[str]:
-    """The keywords that `maker` takes after the text features."""
-    later = list(inspect.signature(maker).parameters.values())[1:]
-    return {p.name for p in later if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+    if name in PRESETS:
+        raise ValueError(f"{name!r} is the name of a built-in method: choose another")
+    return Contender(name or str(method), method, {})
 
 
 def _values_of(name: str, values: Any) -> list[Any]:

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 
 from fastta.core.storage import StrPath
+from fastta.encoders.views import ViewOptions
 from fastta.evaluation.benchmarks import BENCHMARKS, SUITES, Benchmark, find_benchmark
 from fastta.evaluation.layouts import ImageSet, read_folder
 from fastta.evaluation.outcomes import MEAN
 from fastta.evaluation.places import read_class_folders, whole_set_in
 from fastta.methods.prompts import resolve_classes, resolve_templates
-from fastta.methods.registry import ViewOptions
 from fastta.sources.classes import ClassList, ClassSource, TemplateSource
 from fastta.sources.features import (
     FEATURE_SUFFIXES,
@@ -52,7 +52,7 @@ class Source:
         if isinstance(self.content, Features):
             return ViewOptions(**self.content.origin.get("views", {}))
         count = self.settings.views if self.settings else 1
-        return ViewOptions(count, augmix=count > 1)
+        return ViewOptions(views=count, augmix=count > 1)
 
     def templates(self, given: TemplateSource | None) -> tuple[str, ...]:
         return resolve_templates(self.settings.templates if self.settings and not given else given)
@@ -124,7 +124,14 @@ def _joined(ours: Features, other: Features, refusal: str) -> Features:
         raise ValueError(f"{refusal}: views are pooled by the class list, so use the images")
     no_class = torch.full((len(other.image),), NO_CLASS)
     label = None if ours.label is None else torch.cat([ours.label, no_class])
-    return replace(ours, image=torch.cat([ours.image, other.image]), label=label, paths=None)
+    aux = None
+    if ours.aux is not None:
+        if other.aux is None or other.aux.shape[1] != ours.aux.shape[1]:
+            raise ValueError(f"{refusal}: it lacks the same aux features")
+        aux = torch.cat([ours.aux, other.aux])
+    return replace(
+        ours, image=torch.cat([ours.image, other.image]), aux=aux, label=label, paths=None
+    )
 
 
 def _sources(

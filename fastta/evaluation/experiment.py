@@ -16,21 +16,22 @@ from fastta import __version__
 from fastta.core.devices import choose_device
 from fastta.core.options import check_integer
 from fastta.core.storage import StrPath
-from fastta.evaluation.contenders import Contender, Methods, choose_contenders, describe_options
+from fastta.encoders.encoder import ModelSource
+from fastta.encoders.models import Models
+from fastta.evaluation.contenders import Contender, Methods, choose_contenders
 from fastta.evaluation.datasets import Data, Source, find_sources, mixed_with
-from fastta.evaluation.extraction import open_workshop
-from fastta.evaluation.feeds import FileFeed, ImageFeed
+from fastta.evaluation.examples import Examples, find_examples
+from fastta.evaluation.feeds import Feed, FileFeed, ImageFeed
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.outcomes import Outcome, Trial
 from fastta.evaluation.published import published_figure
 from fastta.evaluation.results import Results
 from fastta.evaluation.runner import run_stream
 from fastta.evaluation.streams import parse_stream, stream_order
-from fastta.methods.registry import Method
+from fastta.methods.factory import MethodSpec, preset_of
 from fastta.sources.classes import ClassSource, TemplateSource
 
-Feed = FileFeed | ImageFeed
-Lineup = list[tuple[Contender, Method]]
+Lineup = list[tuple[Contender, MethodSpec]]
 
 MOST_SEEDS = 10_000
 
@@ -43,12 +44,14 @@ def evaluate(
     streams: str | Iterable[str] | None = None,
     options: Mapping[str, Any] | None = None,
     mix_in: Data | None = None,
+    examples: Data | None = None,
     root: StrPath | None = None,
     severity: int = 5,
     classes: ClassSource | None = None,
     templates: TemplateSource | None = None,
-    model: str = "ViT-B-16",
+    model: ModelSource = "ViT-B-16",
     pretrained: str | None = None,
+    aux_model: ModelSource | None = None,
     device: str | torch.device | None = None,
     precision: str = "auto",
     batch_size: int | None = None,
@@ -67,6 +70,7 @@ def evaluate(
             "first:300" or "mixed".
         options: for the methods that have them. A list of values is swept.
         mix_in: data whose images join the stream "mixed" as images of no class.
+        examples: labelled data that each method is taught first, if it can be.
         severity: of the corrupted data sets, from 1 to 5.
         classes: another class list for images, matched with their own names.
         store: where features are kept for next time; True for the default folder, False for none.
@@ -81,9 +85,15 @@ def evaluate(
     strangers = [] if mix_in is None else find_sources(mix_in, root, severity, None)
     sources = [mixed_with(source, strangers) for source in sources]
 
-    workshop = functools.cache(
-        lambda: open_workshop(model, pretrained, device, precision, store, batch_size, workers)
+    models = functools.cache(
+        lambda: Models(model, pretrained, aux_model, device, precision, batch_size, workers, store)
     )
+
+    def feed_of(source: Source) -> Feed:
+        if isinstance(source.content, ImageSet):
+            return ImageFeed(source.content, source.name, models(), source.templates(templates))
+        return FileFeed(source.content, source.place, device)
+
     # Every mistake that can be seen now is reported now, ahead of the slow work.
     lineups = [_lineup(source, contenders) for source in sources]
     for source in sources:
@@ -94,17 +104,19 @@ def evaluate(
                 "templates evaluate the images, whose features are reused"
             )
 
+    taught = [
+        None if examples is None else find_examples(examples, s, root, severity) for s in sources
+    ]
+
     outcomes = []
-    for source, lineup in zip(sources, lineups, strict=True):
-        feed: Feed
-        if isinstance(source.content, ImageSet):
-            feed = ImageFeed(source.content, source.name, workshop(), source.templates(templates))
-        else:
-            feed = FileFeed(source.content, source.place, device)
-        outcomes.append(_outcome(source, feed, lineup, kinds, seeds))
+    for source, lineup, known in zip(sources, lineups, taught, strict=True):
+        shown = known and Examples(feed_of(known), [spec for _, spec in lineup])
+        outcomes.append(_outcome(source, feed_of(source), shown, lineup, kinds, seeds))
 
     places = [stranger.place for stranger in strangers]
     arguments = {"seeds": seeds, "streams": kinds, "severity": severity, "mix_in": places}
+    if taught[0] is not None:
+        arguments["examples"] = taught[0].place
     return Results(outcomes, {**_environment(device), **arguments})
 
 
@@ -126,12 +138,19 @@ def _lineup(source: Source, contenders: Sequence[Contender]) -> Lineup:
         contenders = list({c.label: c for c in (c.without_tuning() for c in contenders)}.values())
     values = source.settings.values if source.settings else {}
     lineup = [(contender, contender.configure(values, source.views)) for contender in contenders]
-    for message in {method.warning for _, method in lineup if method.warning}:
+    for message in filter(None, {preset_of(contender.name).warning for contender in contenders}):
         warnings.warn(message, stacklevel=3)
     return lineup
 
 
-def _outcome(source: Source, feed: Feed, lineup: Lineup, kinds: list[str], seeds: int) -> Outcome:
+def _outcome(
+    source: Source,
+    feed: Feed,
+    examples: Examples | None,
+    lineup: Lineup,
+    kinds: list[str],
+    seeds: int,
+) -> Outcome:
     feed.prepare(method for _, method in lineup)
     labels = feed.labels[feed.rows]
     if not (labels >= 0).any():
@@ -143,7 +162,9 @@ def _outcome(source: Source, feed: Feed, lineup: Lineup, kinds: list[str], seeds
         "classes": len(feed.classes),
         **feed.describe(),
     }
-    comparable = source.official and description.get("pretrained") in (None, "openai")
+    comparable = (
+        source.official and not examples and description.get("pretrained") in (None, "openai")
+    )
     trials = []
     jobs = [(kind, contender, method) for kind in kinds for contender, method in lineup]
     for kind, contender, method in tqdm(jobs, source.name, unit="run", disable=None, leave=False):
@@ -151,20 +172,24 @@ def _outcome(source: Source, feed: Feed, lineup: Lineup, kinds: list[str], seeds
         for seed in range(1 if kind == "given" else seeds):
             order = feed.rows[stream_order(kind, labels, seed)]
             inputs = feed.inputs(method, order)
-            cache = contender.make_cache(method, inputs.text, inputs.logit_scale, len(order))
-            traces.append(run_stream(cache, inputs, order, feed.labels[order]))
-            options = describe_options(method, cache)
-            del cache  # or it would count in the next run's memory
+            adapter = inputs.adapter(method)
+            if examples is not None:
+                examples.teach(adapter, inputs)
+            traces.append(run_stream(adapter, inputs, order, feed.labels[order]))
+            options = method.describe(adapter.method)
+            if backend := getattr(adapter.method, "backend", None):
+                options["backend"] = backend
+            del adapter  # or it would count in the next run's memory
         published = None
         if comparable and source.benchmark and kind == "shuffled":
             published = published_figure(description["model"], source.benchmark, contender.label)
         names = {"stream": kind, "method": contender.label, "options": options}
         trials.append(Trial.of(traces, len(feed.classes), published=published, **names))
-    return Outcome(source.name, description, feed.classes, feed.images, trials)
+    return Outcome(source.name, description, feed.classes, feed.images, feed.paths, trials)
 
 
 def _environment(device: torch.device) -> dict[str, Any]:
-    packages = ("torch", "open_clip_torch", "numpy", "pillow")
+    packages = ("torch", "open_clip_torch", "transformers", "numpy", "pillow")
     versions = {"fastta": __version__, "python": platform.python_version()}
     processor = f"{platform.machine()}, {torch.get_num_threads()} of {os.cpu_count()} CPU threads"
     accelerator = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type

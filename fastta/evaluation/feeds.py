@@ -12,11 +12,13 @@ from torch import Tensor
 from fastta.core.checks import unit_text
 from fastta.core.storage import checksum
 from fastta.core.tensors import unit
-from fastta.encoders import TuningOptions
-from fastta.evaluation.extraction import Extraction, Workshop
+from fastta.encoders.models import Models
+from fastta.encoders.tuning.step import TuningOptions
+from fastta.encoders.views import ViewOptions
+from fastta.evaluation.extraction import Extraction
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.runner import Inputs
-from fastta.methods.registry import Method, ViewOptions
+from fastta.methods.factory import MethodSpec
 from fastta.sources.features import Features
 from fastta.sources.store import Tensors
 
@@ -35,18 +37,20 @@ class FileFeed:
         self._text = unit_text(features.text).to(device)
         self.labels = features.label
         self.rows = torch.arange(len(self.labels))
+        self.paths = features.paths
         self.classes = features.classes or [f"class {index}" for index in range(len(self._text))]
         if unusable := int(unit(features.image).isnan().any(1).sum()):
             message = f"{place}: {unusable} features are zero or not finite, and count as errors"
             warnings.warn(message, stacklevel=2)
 
-    def prepare(self, methods: Iterable[Method]) -> None:
+    def prepare(self, methods: Iterable[MethodSpec]) -> None:
         for method in methods:
             self._column(method.views)
 
-    def inputs(self, method: Method, order: Tensor) -> Inputs:
+    def inputs(self, method: MethodSpec, order: Tensor) -> Inputs:
         features = unit(self._column(method.views)[order]).float()
-        return Inputs(self._text, self._features.logit_scale, features)
+        aux = None if self._features.aux is None else unit(self._features.aux[order]).float()
+        return Inputs(self._text, self._features.logit_scale, features, aux)
 
     def describe(self) -> dict[str, Any]:
         tensors = {k: v for k, v in vars(self._features).items() if isinstance(v, Tensor)}
@@ -69,19 +73,21 @@ class ImageFeed:
     """Images, encoded for all methods at once. `rows` are those that could be read."""
 
     def __init__(
-        self, images: ImageSet, name: str, workshop: Workshop, templates: Sequence[str]
+        self, images: ImageSet, name: str, models: Models, templates: Sequence[str]
     ) -> None:
-        self.images = images
+        self.images, self.paths = images, images.paths
         self.labels = torch.tensor(images.labels)
         self.rows = torch.arange(len(self.labels))
         self.classes = images.classes.names
-        self._workshop, self._templates = workshop, templates
-        self._extraction = Extraction(workshop, images, templates, name)
+        self._models, self._templates = models, templates
+        self._extraction = Extraction(models, images, templates, name)
         self._results: dict[tuple[ViewOptions, TuningOptions | None], dict[int, Tensors]] = {}
 
-    def prepare(self, methods: Iterable[Method]) -> None:
+    def prepare(self, methods: Iterable[MethodSpec]) -> None:
         """Do once all the work that does not depend on the order."""
         passes: dict[ViewOptions, dict[TuningOptions | None, None]] = defaultdict(dict)
+        if self._models.aux:
+            passes[PLAIN][None] = None
         for method in methods:
             # A prompt that is never reset waits for its order. A plain pass finds bad files for it.
             views, tuning = (PLAIN, None) if _ordered(method) else (method.views, method.tuning)
@@ -93,7 +99,7 @@ class ImageFeed:
             self.rows = torch.tensor(readable, dtype=torch.int64)
         warn_of_unreadable(self.describe()["unreadable"])
 
-    def inputs(self, method: Method, order: Tensor) -> Inputs:
+    def inputs(self, method: MethodSpec, order: Tensor) -> Inputs:
         rows = order.tolist()
         if _ordered(method):
             (results,) = self._extraction.extract(rows, method.views, [method.tuning])
@@ -104,9 +110,10 @@ class ImageFeed:
         columns = {k: torch.stack([results[row][k] for row in rows]) for k in results[rows[0]]}
         seconds, peak_bytes = columns.get("cost", torch.zeros(1, 2)).T
         return Inputs(
-            self._extraction.text(method.tuning),
-            self._workshop.encoder.logit_scale,
+            self._extraction.prompts(method.tuning).text,
+            self._models.main.logit_scale,
             columns["feature"],
+            self._aux(rows),
             columns.get("cosines"),
             seconds.sum().item(),
             int(peak_bytes.max()),
@@ -115,10 +122,18 @@ class ImageFeed:
     def describe(self) -> dict[str, Any]:
         errors = sorted(self._extraction.errors.items())
         return {
-            **self._workshop.origin,
+            **self._models.origin(),
             "templates": list(self._templates),
             "unreadable": {self.images.paths[row]: error for row, error in errors},
         }
+
+    def _aux(self, rows: Sequence[int]) -> Tensor | None:
+        if self._models.aux is None:
+            return None
+        return torch.stack([self._results[PLAIN, None][row]["aux"] for row in rows])
+
+
+Feed = FileFeed | ImageFeed
 
 
 def warn_of_unreadable(errors: dict[str, str]) -> None:
@@ -126,5 +141,5 @@ def warn_of_unreadable(errors: dict[str, str]) -> None:
         warnings.warn(f"leaving out {path}: {error}", stacklevel=2)
 
 
-def _ordered(method: Method) -> bool:
+def _ordered(method: MethodSpec) -> bool:
     return method.tuning is not None and not method.tuning.episodic

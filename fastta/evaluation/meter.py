@@ -16,6 +16,20 @@ def clock(device: torch.device) -> float:
     return time.perf_counter()
 
 
+class Stopwatch:
+    """The seconds spent inside `with` blocks, all together."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.seconds, self._device = 0.0, device
+
+    def __enter__(self) -> "Stopwatch":
+        self._start = clock(self._device)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.seconds += clock(self._device) - self._start
+
+
 class PeakMemory:
     """The most bytes that the process holds inside a `with` block.
 

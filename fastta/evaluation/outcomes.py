@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +16,15 @@ Figures = dict[str, Any]
 Measures = dict[str, float | None]
 
 MEAN = "mean"
+
+
+class Answers(NamedTuple):
+    """What a method said in one order, with an entry a stream position."""
+
+    rows: Tensor
+    labels: Tensor
+    predicted: Tensor
+    confidence: Tensor
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Trial:
     calibration: Tensor  # summed over orders
     by_class: Tensor  # summed over orders
     entries: tuple[Tensor, Tensor, Tensor]  # after the first order
+    answers: list[Answers]  # by seed
 
     @classmethod
     def of(cls, traces: Sequence[Trace], class_count: int, **names: Any) -> "Trial":
@@ -41,6 +51,7 @@ class Trial:
             calibration=torch.stack([trace.calibration() for trace in traces]).sum(0),
             by_class=torch.stack([trace.by_class(class_count) for trace in traces]).sum(0),
             entries=traces[0].entries(),
+            answers=[Answers(t.rows, t.labels, t.predicted, t.confidence) for t in traces],
         )
 
     def summary(self) -> Figures:
@@ -58,6 +69,7 @@ class Outcome:
     description: dict[str, Any]  # what is needed to repeat the run
     classes: Sequence[str]
     images: ImageSet | None
+    paths: Sequence[str] | None
     trials: list[Trial]
 
 

@@ -52,6 +52,19 @@ class Table:
     cells: list[list[str]]
 
 
+def pair_table(rows: Sequence[Figures]) -> Table:
+    cells = [
+        [
+            row["data"],
+            row["stream"],
+            *(f"{row[name]:+.2f}" for name in ("difference", "low", "high")),
+        ]
+        for row in rows
+    ]
+    title = f"{rows[0]['first']} minus {rows[0]['second']}: top-1, with a paired 95% interval"
+    return Table(title, ["data", "stream", "points", "from", "to"], cells)
+
+
 def measure_table(rows: Sequence[Figures]) -> Table:
     """Every measure of the methods that ran on one stream of one data set."""
     names = [name for name in COLUMNS if any(row[name] is not None for row in rows)]

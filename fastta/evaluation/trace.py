@@ -19,6 +19,7 @@ class Trace:
     labels: Tensor
     ranks: Tensor  # of the label among the logits: 0 is right
     zero_shot_ranks: Tensor  # the same, for these features with no adaptation
+    predicted: Tensor  # -1 where the logits are NaN
     confidence: Tensor
     similarity: Tensor
     uncertainty: Tensor | None

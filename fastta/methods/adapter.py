@@ -1,150 +1,144 @@
-"""One method at work on a stream: the features of images' views in, scores out."""
+"""One method at work on a stream: features in, scores out. It needs no model."""
 
+import copy
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from fastta import caches, ops
-from fastta.caches import RtaCache
-from fastta.caches.base import Cache
-from fastta.caches.threshold import threshold_from
 from fastta.core.options import check_number
-from fastta.core.storage import Record, nested, unnested
-from fastta.encoders import Encoder
-from fastta.methods.prompts import Prompts
-from fastta.methods.registry import Method, choose_method, option_names
-from fastta.prediction import Scores
-from fastta.sources.classes import ClassList
+from fastta.core.tensors import Twins, product
+from fastta.methods.factory import MethodSpec
+from fastta.methods.protocol import Method, can, keywords_of, rejects_by_itself
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A batch's results, still on the device."""
+
+    logits: Tensor  # (B, C)
+    cosines: Tensor  # (B, C), before adaptation and tuning
+    similarity: Tensor  # (B,): the highest of those
+    rejected: Tensor
+    uncertainty: Tensor | None
 
 
 class Adapter:
-    """All that a Classifier learns. `cache` is one of ours, a user's own, or None."""
+    """`text` holds unit rows. `offers` go to a maker that asks for them, such as `length`."""
 
-    def __init__(self, encoder: Encoder, method: Method, prompts: Prompts, cache: Any) -> None:
-        self.method, self.prompts, self.cache = method, prompts, cache
-        self.position = 0  # images seen, unreadable ones included
-        self._encoder = encoder
+    def __init__(
+        self,
+        spec: MethodSpec,
+        text: Tensor,
+        logit_scale: float,
+        method: Method | None = None,  # one that was made already
+        **offers: Any,
+    ) -> None:
+        self.spec, self.logit_scale, self._offers = spec, logit_scale, offers
+        self.text, self._twins = text, Twins.find(text)
+        self.method: Any = spec.make(text, logit_scale, **offers) if method is None else method
+        self._keywords = set() if self.method is None else set(keywords_of(self.method.step))
         self._min_similarity: float | None = None
 
     @property
+    def takes_aux(self) -> bool:
+        return "aux" in self._keywords
+
+    @property
     def min_similarity(self) -> float | None:
-        return self.cache.min_similarity if isinstance(self.cache, Cache) else self._min_similarity
+        return (
+            self.method.min_similarity if rejects_by_itself(self.method) else self._min_similarity
+        )
 
     @min_similarity.setter
     def min_similarity(self, value: float | None) -> None:
         checked = None if value is None else check_number("min_similarity", value, -1, 1)
-        if isinstance(self.cache, Cache):
-            self.cache.min_similarity = checked
+        if rejects_by_itself(self.method):
+            self.method.min_similarity = checked
         else:
             self._min_similarity = checked
 
-    def step(self, views: Tensor, update: bool) -> Scores:
-        """Score (B, V, d) features, as B steps in order."""
-        features, tuned = self.prompts.reduce(views, update=update)
-        cosines = self.prompts.cosines(features)
-        similarity = cosines.amax(-1)
+    def cosines(self, features: Tensor) -> Tensor:
+        return self._twins.tie(product(features, self.text))
+
+    def step(
+        self,
+        features: Tensor,
+        *,
+        tuned: Tensor | None = None,
+        aux: Tensor | None = None,
+        update: bool = True,
+        meter: AbstractContextManager[Any] | None = None,
+    ) -> Scores:
+        """Score (B, d) unit features, as B steps in order.
+
+        `tuned` are their cosines to tuned prompts. `meter` encloses the method's own work.
+        """
+        untuned = self.cosines(features)
+        similarity = untuned.amax(-1)
         rejected = similarity < (-math.inf if self.min_similarity is None else self.min_similarity)
-        cosines = cosines if tuned is None else tuned
+        cosines = untuned if tuned is None else tuned
+        offered = {"cosines": tuned, "aux": aux}
+        extras = {k: v for k, v in offered.items() if k in self._keywords and v is not None}
 
-        uncertainty = None
-        if isinstance(self.cache, RtaCache):
-            logits = self.cache.step(features, cosines=tuned, update=update)
-            options = {n: self.cache.options[n] for n in ("evidence", "strength", "logit_scale")}
-            _, uncertainty = ops.opinions(cosines, **options)
-        elif isinstance(self.cache, Cache):
-            logits = self.cache.step(features, update=update)
-        else:
-            logits = self._encoder.logit_scale * cosines
-            if self.cache is not None:
-                self._step_users_cache(features, logits, ~rejected & similarity.isfinite(), update)
-        return Scores(logits, similarity, rejected, uncertainty)
+        with meter or nullcontext():
+            if rejects_by_itself(self.method):
+                logits = self._ask(features, extras, update)
+            else:
+                logits = self.logit_scale * cosines
+                shown = ~rejected & similarity.isfinite()
+                if self.method is not None and bool(shown.any()):
+                    extras = {name: rows[shown] for name, rows in extras.items()}
+                    logits[shown] = self._ask(features[shown], extras, update).to(logits)
+        uncertainty = self.method.uncertainty(cosines) if can(self.method, "uncertainty") else None
+        return Scores(logits, untuned, similarity, rejected, uncertainty)
 
-    def calibrate(self, features: Tensor, keep: float) -> float:
-        threshold = threshold_from(self.prompts.cosines(features).amax(-1), keep)
-        self.min_similarity = threshold
-        return threshold
+    def capability(self, name: str) -> Any:
+        """The method's member `name`, or an error that says why there is none."""
+        if self.method is None:
+            raise ValueError(f"{self.spec.name} keeps no cache, so it can't {name}: use gaussian")
+        if not can(self.method, name):
+            raise TypeError(f"{type(self.method).__name__} has no method {name}")
+        return getattr(self.method, name)
 
-    def cache_method(self, name: str) -> Any:
-        """The cache's method `name`, or an error that says why there is none."""
-        if self.cache is None:
-            raise ValueError(f"{self.method.name} keeps no cache, so it can't {name}: use rose")
-        if not hasattr(self.cache, name):
-            raise TypeError(f"{type(self.cache).__name__} has no method {name}")
-        return getattr(self.cache, name)
+    def teach(self, features: Tensor, labels: Sequence[int], aux: Tensor | None = None) -> None:
+        teach = self.capability("teach")
+        takes_aux = aux is not None and "aux" in keywords_of(teach)
+        teach(features, labels, **({"aux": aux} if takes_aux else {}))
 
-    def set_classes(self, classes: ClassList, templates: Sequence[str]) -> None:
-        old_classes, old_templates = self.prompts.classes, self.prompts.templates
-        self.prompts.set_classes(classes, templates)
-        if self.cache is not None:
-            try:
-                self.cache_method("set_classes")(self.prompts.text, classes.indices_in(old_classes))
-            except Exception:
-                self.prompts.set_classes(old_classes, old_templates)
-                raise
+    def set_classes(self, text: Tensor, previous: Sequence[int | None]) -> None:
+        if self.method is not None:
+            self.capability("set_classes")(text.clone(), previous)
+        self.text, self._twins = text, Twins.find(text)
 
     def reset(self) -> None:
-        if self.cache is not None:
-            self.cache_method("reset")()
-        if self.prompts.tuner is not None:
-            self.prompts.tuner.reset()
-        self.position = 0
+        threshold = self.min_similarity
+        if can(self.method, "reset"):
+            self.method.reset()
+        else:
+            self.method = self.spec.make(self.text, self.logit_scale, **self._offers)
+            self.min_similarity = threshold
 
-    def options(self) -> dict[str, Any]:
-        """Every option's value, so that a saved file does not depend on the defaults."""
-        values = {} if self.method.tuning is None else asdict(self.method.tuning)
-        if isinstance(self.cache, Cache):
-            values |= self.cache.options
-        values |= asdict(self.method.views)
-        return {name: values[name] for name in option_names(self.method.name)}
-
-    def record(self) -> Record:
-        classes = self.prompts.classes
-        settings = {
-            "method": self.method.name,
-            "options": self.options(),
-            "classes": classes.names,
-            "descriptions": classes.descriptions,
-            "templates": self.prompts.templates,
-            "position": self.position,
-            "min_similarity": self.min_similarity,
-            "cache": None,
-        }
-        tensors: dict[str, Tensor] = {}
-        if self.cache is not None:
-            if not isinstance(self.cache, Cache):
-                raise TypeError(f"only fastta's caches can be saved, not a {type(self.cache)}")
-            cache = self.cache._record()
-            settings["cache"] = {"kind": cache.kind, "settings": cache.settings}
-            tensors |= nested("cache", cache.tensors)
-        if self.prompts.tuner is not None:
-            tensors |= nested("tuner", self.prompts.tuner.state_dict())
-        return Record("classifier", settings, tensors)
-
-    @classmethod
-    def restore(cls, record: Record, encoder: Encoder, backend: str) -> "Adapter":
-        saved = record.settings
-        method = choose_method(saved["method"], saved["options"])
-        classes = ClassList(tuple(saved["classes"]), tuple(map(tuple, saved["descriptions"])))
-        # The tuner's state holds the context, so a CoOp checkpoint is not read again.
-        tuning = method.tuning and replace(method.tuning, context=None)
-        prompts = Prompts(encoder, classes, saved["templates"], tuning)
-        if prompts.tuner is not None:
-            prompts.tuner.load_state_dict(unnested("tuner", record.tensors))
-        cache = None
-        if saved["cache"] is not None:
-            inner = Record(**saved["cache"], tensors=unnested("cache", record.tensors))
-            cache = caches.restore(inner, encoder.device, backend)
-        adapter = cls(encoder, method, prompts, cache)
-        adapter.position, adapter.min_similarity = saved["position"], saved["min_similarity"]
-        return adapter
-
-    def _step_users_cache(
-        self, features: Tensor, logits: Tensor, accepted: Tensor, update: bool
-    ) -> None:
-        """It may know nothing of thresholds, so it sees only the images that pass."""
-        if bool(accepted.any()):
-            keywords = {} if update else {"update": False}
-            logits[accepted] = self.cache.step(features[accepted], **keywords).detach().to(logits)
+    def _ask(self, features: Tensor, extras: dict[str, Tensor], update: bool) -> Tensor:
+        if update:
+            logits = self.method.step(features, **extras)
+        elif self._keywords & {"update", "**"}:
+            logits = self.method.step(features, update=False, **extras)
+        else:  # it can't help learning, so each row goes to a copy
+            rows = []
+            for row in torch.arange(len(features)).split(1):
+                own = {name: values[row] for name, values in extras.items()}
+                rows.append(copy.deepcopy(self.method).step(features[row], **own))
+            logits = torch.cat(rows)
+        shape = (len(features), len(self.text))
+        if not isinstance(logits, Tensor) or logits.shape != shape:
+            got = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
+            raise ValueError(
+                f"{type(self.method).__name__}.step must return a row of logits for each feature: "
+                f"a tensor of shape {shape}, not {got}"
+            )
+        return logits.detach()

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from fastta import encoders as clip
-from fastta.core.tensors import Twins, product
+from fastta.encoders.encoder import DEFAULT_TEMPLATES, Encoder
+from fastta.encoders.entropy import pool_views
+from fastta.encoders.open_clip.models import imagenet_classes, imagenet_templates
+from fastta.encoders.tuning.step import TuningOptions
+from fastta.encoders.tuning.tuner import PromptTuner
 from fastta.sources.classes import (
     ClassList,
     ClassSource,
@@ -22,18 +25,18 @@ BUILT_IN_TEMPLATES = {"imagenet-7": 7, "imagenet-80": 80}
 def resolve_classes(source: ClassSource | ClassList) -> ClassList:
     """As `read_classes`, with "imagenet" for the built-in names."""
     if isinstance(source, str) and source.strip().lower() == "imagenet":
-        return ClassList.of(clip.imagenet_classes())
+        return ClassList.of(imagenet_classes())
     return read_classes(source)
 
 
 def resolve_templates(source: TemplateSource | None) -> tuple[str, ...]:
     """As `read_templates`, with the built-in ensembles by name, and None for the default."""
     if source is None:
-        return clip.DEFAULT_TEMPLATES
+        return DEFAULT_TEMPLATES
     templates = []
     for item in [source] if isinstance(source, str | os.PathLike) else source:
         if isinstance(item, str) and item in BUILT_IN_TEMPLATES:
-            templates += clip.imagenet_templates(BUILT_IN_TEMPLATES[item])
+            templates += imagenet_templates(BUILT_IN_TEMPLATES[item])
         else:
             templates += read_templates(item)
     return read_templates(templates)
@@ -44,13 +47,13 @@ class Prompts:
 
     def __init__(
         self,
-        encoder: clip.Encoder,
+        encoder: Encoder,
         classes: ClassList,
         templates: Sequence[str],
-        tuning: "clip.TuningOptions | None",
+        tuning: TuningOptions | None,
     ) -> None:
         self._encoder = encoder
-        self.tuner = None if tuning is None else clip.PromptTuner(encoder, classes, tuning)
+        self.tuner = None if tuning is None else PromptTuner(encoder, classes, tuning)
         self._adopt(classes, templates)
 
     @property
@@ -69,20 +72,15 @@ class Prompts:
             return self.tuner.step(views, update=update)
         if views.shape[1] == 1:
             return views[:, 0], None
-        return clip.pool_views(views, self.text, self._encoder.logit_scale), None
-
-    def cosines(self, features: Tensor) -> Tensor:
-        """(B, C) cosines of unit features to the untuned classes."""
-        return self._twins.tie(product(features, self.text))
+        return pool_views(views, self.text, self._encoder.logit_scale), None
 
     def _adopt(self, classes: ClassList, templates: Sequence[str]) -> None:
         if self.tuner is None:
             self._fixed_text = self._encoder.encode_classes(classes, templates)
-        elif any(classes.descriptions) or tuple(templates) != clip.DEFAULT_TEMPLATES:
+        elif any(classes.descriptions) or tuple(templates) != DEFAULT_TEMPLATES:
             warnings.warn(
                 "templates and descriptions are not used by a method that tunes its prompt: "
                 "its option `prompt` sets the words before each class name",
                 stacklevel=2,
             )
-        self._twins = Twins.find(self.text)
         self.classes, self.templates = classes, tuple(templates)

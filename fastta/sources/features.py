@@ -40,11 +40,16 @@ class Features:
     pooled: Tensor | None = None  # (N, d), the mean of each image's most confident views
     paths: list[str] | None = None
     origin: dict[str, Any] = field(default_factory=dict)  # model, templates, views, data set
+    aux: Tensor | None = None  # (N, any width), from a model that sees only images
 
     def __post_init__(self) -> None:
         count, width = _shape_of("image", self.image)
         if self.pooled is not None and _shape_of("pooled", self.pooled) != (count, width):
             raise ValueError(f"`pooled` must have the shape of `image`, ({count}, {width})")
+        if self.aux is not None and _shape_of("aux", self.aux)[0] != count:
+            raise ValueError(
+                f"`aux` must have a row for each of {count} images, not {len(self.aux)}"
+            )
         if self.paths is not None and len(self.paths) != count:
             raise ValueError(f"there are {len(self.paths)} paths for {count} images")
         if not (math.isfinite(self.logit_scale) and self.logit_scale > 0):
@@ -80,7 +85,7 @@ def write_features(path: StrPath, features: Features) -> None:
     values = vars(features)
     tensors = {name: value for name, value in values.items() if isinstance(value, Tensor)}
     settings = {name: values[name] for name in ("classes", "logit_scale", "paths", "origin")}
-    write_record(path, Record(_KIND, settings, tensors))
+    write_record(path, Record(_KIND, settings, tensors, version=2 if "aux" in tensors else 1))
 
 
 def read_features(path: StrPath) -> Features:
@@ -109,7 +114,9 @@ def features_from(arrays: Mapping[str, Any]) -> Features:
     """Features from arrays or tensors, under the names that an .npz gives them."""
     if "image" not in arrays:
         raise NotFeatures(f"there is no array named `image` among {list(arrays)[:8]}")
-    values: dict[str, Any] = {k: _floats(arrays[k]) for k in ("image", "text") if k in arrays}
+    values: dict[str, Any] = {
+        k: _floats(arrays[k]) for k in ("image", "text", "aux") if k in arrays
+    }
     if "label" in arrays:
         values["label"] = _indices(arrays["label"])
     if "classes" in arrays:

@@ -36,6 +36,11 @@ def default_folder() -> Path:
     return Path(os.environ.get("FASTTA_STORE") or platformdirs.user_cache_path("fastta"))
 
 
+def chosen_folder(store: StrPath | bool | None) -> Path | None:
+    """What the argument `store` means: a folder, True for the default one, or False for none."""
+    return default_folder() if store is True else Path(store).expanduser() if store else None
+
+
 def image_key(source: ImageSource) -> str:
     """A name for an image that follows its content, wherever the file moves."""
     if isinstance(source, Image.Image):
@@ -43,6 +48,26 @@ def image_key(source: ImageSource) -> str:
         source = repr(form).encode() + source.tobytes()
     content = source if isinstance(source, bytes) else read_content(source)
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+class Note:
+    """One small record in the store, about a `subject` that JSON can hold."""
+
+    def __init__(self, folder: Path | None, kind: str, subject: Any) -> None:
+        self._kind = kind
+        self._path = folder and folder / kind / f"{_name_for([subject, __version__])}.safetensors"
+
+    def read(self) -> Record | None:
+        """None if it is missing or damaged, since it can be made again."""
+        with contextlib.suppress(OSError, ValueError):
+            return read_record(self._path) if self._path else None
+        return None
+
+    def write(self, settings: dict[str, Any] | None = None, tensors: Tensors | None = None) -> None:
+        if self._path:
+            with contextlib.suppress(OSError):  # a FeatureStore in the same folder says so
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                write_record(self._path, Record(self._kind, settings or {}, tensors or {}))
 
 
 class FeatureStore:
@@ -54,8 +79,7 @@ class FeatureStore:
 
     def __init__(self, folder: StrPath, recipe: Mapping[str, Any]) -> None:
         self._recipe = {**recipe, "fastta": __version__}  # a release may decode or crop otherwise
-        name = hashlib.sha256(json.dumps(self._recipe, sort_keys=True).encode()).hexdigest()[:24]
-        self._folder = Path(folder) / "features" / name
+        self._folder = Path(folder) / "features" / _name_for(self._recipe)
         self._lock = threading.RLock()
         self._pending: dict[str, Tensors] = {}
         self._pending_bytes = 0
@@ -146,3 +170,7 @@ class FeatureStore:
         self._places = {key: place for key, place in self._places.items() if place[0] != chunk}
         with contextlib.suppress(OSError):
             chunk.unlink()
+
+
+def _name_for(values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]

@@ -9,8 +9,12 @@ from PIL import Image
 
 import fastta
 from fastta.demo import CLASSES, MODEL, draw_pictures
-from fastta.encoders import PromptTuner, TuningOptions, Views, load_encoder, pool_views
-from fastta.methods.registry import METHOD_NAMES
+from fastta.encoders.encoder import Encoder
+from fastta.encoders.entropy import pool_views
+from fastta.encoders.tuning.step import TuningOptions
+from fastta.encoders.tuning.tuner import PromptTuner
+from fastta.encoders.views import Views
+from fastta.methods.registry import PRESETS
 from tests.classifier.conftest import assert_same_state, probabilities, toy
 
 TIMEOUT = 30
@@ -18,7 +22,7 @@ TIMEOUT = 30
 
 @pytest.fixture(scope="module")
 def encoder():
-    return load_encoder(MODEL, device="cpu")
+    return Encoder(MODEL, device="cpu")
 
 
 def encode(encoder, pictures, **options):
@@ -31,12 +35,13 @@ def assert_close(actual, logits):
 
 
 @pytest.mark.filterwarnings("ignore:rta-paper")
-@pytest.mark.parametrize("method", METHOD_NAMES)
+@pytest.mark.parametrize("method", sorted(PRESETS.keys() - {"joint"}))
 def test_every_method_labels_clean_pictures(method):
     pictures, labels = draw_pictures(12)
-    options = {"views": 4} if method.startswith(("rta", "tpt")) else {}
+    options = {"views": 4} if PRESETS[method].views else {}
+    options |= {"length": 12} if method == "onzeta" else {}
     predictions = list(toy(method, **options).classify(pictures))
-    if method != "rta-paper":
+    if method not in ("rta-paper", "rta-cache-paper"):
         assert sum(p.index == label for p, label in zip(predictions, labels, strict=True)) >= 10
     for prediction in predictions:
         assert prediction.label == CLASSES[prediction.index]
@@ -237,7 +242,7 @@ def test_a_wrong_argument_is_named(options, error, cause):
 
 
 def test_an_array_is_not_taken_for_an_image():
-    with pytest.raises(TypeError, match="path or a PIL image, not Tensor"):
+    with pytest.raises(TypeError, match=r"not Tensor of torch.float32.*predict\(features\)"):
         list(toy().classify([torch.zeros(3, 8, 8)]))
 
 

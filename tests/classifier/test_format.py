@@ -11,7 +11,6 @@ from safetensors.torch import save_file
 
 import fastta
 from fastta.cli.classify.state import Progress
-from fastta.core.storage import read_record
 from tests.classifier.conftest import probabilities
 
 VERSION_1 = Path(__file__).with_name("classifier-v1.safetensors")
@@ -53,6 +52,6 @@ def test_version_1(tmp_path, monkeypatch):
     actual = probabilities(classifier, [noise(10), noise(11)])
     assert actual.numpy() == pytest.approx(np.array(expected), abs=1e-3)
 
-    progress = Progress.read(read_record(VERSION_1))
+    progress = Progress.read(classifier, VERSION_1)
     assert (progress.total, list(progress.taught)) == (6, ["cat", "dog"])
     assert {json.loads(row)["path"] for row in progress.rows} == {f"{n}.png" for n in range(6)}

@@ -4,15 +4,15 @@ import pytest
 import torch
 
 from fastta.demo import MODEL
-from fastta.encoders import load_encoder
-from fastta.methods.registry import ViewOptions
-from fastta.sources.pipeline import Pipeline
+from fastta.encoders.encoder import Encoder
+from fastta.encoders.pipeline import Pipeline
+from fastta.encoders.views import ViewOptions
 
 
 @pytest.fixture
 def encoder(monkeypatch):
     """It counts the views that it encodes."""
-    encoder = load_encoder(MODEL, device="cpu")
+    encoder = Encoder(MODEL, device="cpu")
     encode, encoder.count = encoder.encode_images, 0
 
     def counting(images):
@@ -24,9 +24,8 @@ def encoder(monkeypatch):
 
 
 def features(encoder, views, images, folder):
-    pipeline = Pipeline(encoder, views, batch_size=4)
-    with pipeline.open_store(folder) as store:
-        return torch.cat([batch.features for batch in pipeline.run(images, store=store)])
+    encoder.store = folder
+    return torch.cat([batch.views for batch in Pipeline(encoder, views, batch_size=4).run(images)])
 
 
 def test_only_new_images_are_encoded(encoder, pictures, tmp_path):
@@ -40,9 +39,9 @@ def test_only_new_images_are_encoded(encoder, pictures, tmp_path):
 
 
 def test_random_views_are_reused_only_for_the_same_seed_and_position(encoder, pictures, tmp_path):
-    first = features(encoder, ViewOptions(3), pictures[:2], tmp_path)
-    assert torch.equal(features(encoder, ViewOptions(3), pictures[:2], tmp_path), first)
+    first = features(encoder, ViewOptions(views=3), pictures[:2], tmp_path)
+    assert torch.equal(features(encoder, ViewOptions(views=3), pictures[:2], tmp_path), first)
     assert encoder.count == 6
-    features(encoder, ViewOptions(3), pictures[1::-1], tmp_path)
-    features(encoder, ViewOptions(3, seed=1), pictures[:2], tmp_path)
+    features(encoder, ViewOptions(views=3), pictures[1::-1], tmp_path)
+    features(encoder, ViewOptions(views=3, seed=1), pictures[:2], tmp_path)
     assert encoder.count == 18

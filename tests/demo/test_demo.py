@@ -13,7 +13,7 @@ from fastta.cli import main
 from fastta.demo import CLASSES, MODEL, draw_pictures
 from fastta.demo.report import places_to_show, print_table
 from fastta.demo.trial import Attempt
-from fastta.encoders import load_encoder
+from fastta.encoders.encoder import Encoder
 
 
 def pixels(pictures):
@@ -38,7 +38,7 @@ def test_the_model_is_at_most_4_mb():
 
 
 def test_the_model_knows_the_shapes_with_cosines_like_clips_and_the_shift_hurts_it():
-    encoder = load_encoder(MODEL, device="cpu")
+    encoder = Encoder(MODEL, device="cpu")
     text = encoder.encode_classes(CLASSES)
     accuracies = []
     for shifted in (False, True):

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 
 from fastta.demo import MODEL
-from fastta.encoders import load_encoder
+from fastta.encoders.encoder import Encoder
 
 VISION = {"image_size": 32, "patch_size": 8, "width": 32, "head_width": 16, "layers": 2}
 TEXT = {"width": 16, "heads": 2, "layers": 2}
@@ -49,7 +49,7 @@ def models(tmp_path_factory):
         network, _, preprocess = open_clip.create_model_and_transforms(name)
         return SimpleNamespace(
             name=name,
-            encoder=load_encoder(name, device="cpu"),
+            encoder=Encoder(name, device="cpu"),
             network=network.eval().requires_grad_(False),
             preprocess=preprocess,
             tokenizer=open_clip.get_tokenizer(name),

@@ -7,8 +7,9 @@ import pytest
 import torch
 from torch.optim import lr_scheduler
 
-from fastta.encoders import PromptTuner, TuningOptions
 from fastta.encoders.tuning.coop import read_context
+from fastta.encoders.tuning.step import TuningOptions
+from fastta.encoders.tuning.tuner import PromptTuner
 from tests.encoders.test_tuning import NAMES, plain_text
 
 CALLS = []

@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 
-from fastta.encoders import imagenet_classes, imagenet_templates, load_encoder
+from fastta.encoders.encoder import Encoder
 from fastta.encoders.open_clip import text
-from fastta.encoders.pixels import PlainView
+from fastta.encoders.open_clip.models import imagenet_classes, imagenet_templates
+from fastta.encoders.open_clip.towers import plain_view
 from fastta.sources.classes import read_classes
 from fastta.sources.images import find_images, read_image
 from tests.encoders.conftest import VARIANTS, random_pixels
@@ -47,7 +48,7 @@ def test_class_features_are_open_clips(monkeypatch, models, variant):
 
 def test_real_photos_get_open_clips_zero_shot_logits(shared):
     name = f"local-dir:{shared / 'small-clip'}"
-    encoder = load_encoder(name, device="cpu")
+    encoder = Encoder(name, device="cpu")
     network, _, preprocess = open_clip.create_model_and_transforms(name)
     paths = list(find_images([shared / "caltech101"]))[::100]
     photos = [read_image(path) for path in paths]
@@ -87,7 +88,7 @@ def test_a_prompt_one_token_too_long_is_refused(models, variant):
 @pytest.mark.parametrize("size", [32, (24, 40)])
 def test_every_resize_mode_gives_open_clips_bytes(mode, size):
     transform = open_clip.image_transform(size, False, mean=0, std=1, resize_mode=mode)
-    view = PlainView({"size": size, "resize_mode": mode})
+    view = plain_view({"size": size, "resize_mode": mode})
     for image in (noise_image(*sides) for sides in SIZES):
         assert torch.equal(view(image).permute(2, 0, 1) / 255, transform(image))
 
@@ -102,7 +103,7 @@ def test_a_very_long_image_is_never_resized_whole(monkeypatch, mode, sides):
         return resize(image, size, *arguments, **options)
 
     monkeypatch.setattr(Image.Image, "resize", checked_resize)
-    pixels = PlainView({"size": 224, "resize_mode": mode})(Image.new("RGB", sides, (9, 99, 199)))
+    pixels = plain_view({"size": 224, "resize_mode": mode})(Image.new("RGB", sides, (9, 99, 199)))
     assert pixels.shape == (224, 224, 3)
     assert pixels[111, 111].tolist() == [9, 99, 199]
 
@@ -125,7 +126,7 @@ def test_the_callers_modes_change_nothing(model):
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 5e-3), ("bf16", 4e-2)])
 def test_half_precision_stays_close(models, variant, precision, tolerance):
     exact = models(variant).encoder
-    half = load_encoder(models(variant).name, precision=precision)
+    half = Encoder(models(variant).name, precision=precision)
     pixels = random_pixels(2, *exact.size)
     for encode in (lambda e: e.encode_images(pixels), lambda e: e.encode_classes(["cat", "dog"])):
         features = encode(half)
@@ -137,7 +138,7 @@ def test_half_precision_stays_close(models, variant, precision, tolerance):
 @pytest.mark.parametrize("variant", ["toy", "like-openai"])
 def test_replayed_batches_are_right_from_any_thread_and_stream(models, variant):
     on_cpu = models(variant).encoder
-    on_gpu = load_encoder(models(variant).name, device="cuda", precision="fp32")
+    on_gpu = Encoder(models(variant).name, device="cuda", precision="fp32")
     batches = [random_pixels(1 + seed % 3, *on_cpu.size, seed=seed) for seed in range(18)]
 
     def encode(batch):

@@ -8,7 +8,8 @@ import open_clip
 import pytest
 import torch
 
-from fastta.encoders import imagenet_classes, imagenet_templates, load_encoder
+from fastta.encoders.encoder import Encoder
+from fastta.encoders.open_clip.models import imagenet_classes, imagenet_templates
 from tests.encoders.conftest import random_pixels
 
 
@@ -48,14 +49,14 @@ def test_weights_get_the_activation_they_were_trained_with(
 
     monkeypatch.setattr(open_clip, "create_model", stop)
     with pytest.raises(ValueError, match="stopped"):
-        load_encoder(typed, pretrained)
+        Encoder(typed, pretrained)
     assert calls == [(name, {"pretrained": pretrained or "openai", "force_quick_gelu": quick_gelu})]
 
 
 @pytest.mark.parametrize("name", ["ViT-B/16", "hf-hub:someone/model"])
 def test_a_failed_download_is_one_line_that_points_to_a_local_folder(offline, caplog, name):
     with pytest.raises(OSError, match=r"^could not download [^\n]*local-dir:FOLDER$"):
-        load_encoder(name)
+        Encoder(name)
     assert not caplog.records
 
 
@@ -67,15 +68,15 @@ def test_a_hub_model_whose_weights_do_not_come_is_not_left_random(monkeypatch, f
 
     monkeypatch.setattr(open_clip.pretrained, "hf_hub_download", only_the_config)
     with pytest.raises(OSError, match="could not download"):
-        load_encoder("hf-hub:someone/model")
+        Encoder("hf-hub:someone/model")
 
 
 def test_identity_follows_the_model_and_not_its_place_or_precision(monkeypatch, model, folder):
     monkeypatch.setattr(
         open_clip.pretrained, "hf_hub_download", lambda filename, **_: str(folder / filename)
     )
-    assert load_encoder(folder, precision="bf16").identity == model.encoder.identity
-    assert load_encoder("hf-hub:someone/model").identity == model.encoder.identity
+    assert Encoder(folder, precision="bf16").identity == model.encoder.identity
+    assert Encoder("hf-hub:someone/model").identity == model.encoder.identity
 
 
 @pytest.mark.parametrize(
@@ -89,24 +90,24 @@ def test_identity_follows_the_model_and_not_its_place_or_precision(monkeypatch, 
 def test_the_same_weights_used_differently_have_another_identity(model, folder, old, new):
     config = folder / "open_clip_config.json"
     config.write_text(config.read_text("utf-8").replace(old, new), "utf-8")
-    assert load_encoder(folder).identity != model.encoder.identity
+    assert Encoder(folder).identity != model.encoder.identity
 
 
 def test_random_weights_come_only_on_request_and_leave_the_generator_alone(model, folder):
     (folder / "open_clip_model.safetensors").unlink()
     with pytest.raises(OSError, match="holds no weights"):
-        load_encoder(folder)
+        Encoder(folder)
     before = torch.get_rng_state()
-    first = load_encoder(folder, "random")
+    first = Encoder(folder, "random")
     assert torch.equal(torch.get_rng_state(), before)
     torch.rand(1)
-    assert load_encoder(folder, "random").identity == first.identity != model.encoder.identity
+    assert Encoder(folder, "random").identity == first.identity != model.encoder.identity
 
 
 def test_a_checkpoint_file_serves_as_weights(monkeypatch, model, folder):
     config = open_clip.get_model_config(model.name)
     monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "Tiny", config)
-    encoder = load_encoder("Tiny", folder / "open_clip_model.safetensors")
+    encoder = Encoder("Tiny", folder / "open_clip_model.safetensors")
     assert encoder.identity == model.encoder.identity
 
 
@@ -114,7 +115,7 @@ def test_damaged_weights_are_refused(folder):
     weights = folder / "open_clip_model.safetensors"
     weights.write_bytes(weights.read_bytes()[:1000])
     with pytest.raises(ValueError, match=r"could not load .*my model"):
-        load_encoder(folder)
+        Encoder(folder)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_damaged_weights_are_refused(folder):
 )
 def test_errors_name_the_cause(arguments, error, message):
     with pytest.raises(error, match=message):
-        load_encoder(**arguments)
+        Encoder(**arguments)
 
 
 def test_batch_norm_is_in_evaluation_mode(models):

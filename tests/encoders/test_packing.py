@@ -5,7 +5,7 @@ import random
 import pytest
 import torch
 
-from fastta.encoders import imagenet_classes
+from fastta.encoders.open_clip.models import imagenet_classes
 from fastta.encoders.packing import pack
 
 

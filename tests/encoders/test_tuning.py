@@ -5,8 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fastta.encoders import PromptTuner, TuningOptions, imagenet_classes, load_encoder
-from fastta.encoders.tuning.step import AdamState
+from fastta.encoders.encoder import Encoder
+from fastta.encoders.open_clip.models import imagenet_classes
+from fastta.encoders.tuning.step import AdamState, TuningOptions
+from fastta.encoders.tuning.tuner import PromptTuner
 from fastta.reference import evidence
 
 NAMES = imagenet_classes()[:60]  # three packed rows
@@ -144,7 +146,7 @@ def test_the_callers_mode_changes_nothing(model, options, mode):
 
 def test_a_model_loaded_in_inference_mode_can_be_tuned(model):
     with torch.inference_mode():
-        tuner = PromptTuner(load_encoder(model.name, device="cpu"), NAMES, TuningOptions())
+        tuner = PromptTuner(Encoder(model.name, device="cpu"), NAMES, TuningOptions())
     assert same(tuner.step(random_views()), tuner_for(model).step(random_views()))
 
 
@@ -219,7 +221,7 @@ def test_repeated_names_tie_exactly(model):
 def test_a_tiny_gradient_survives_fp16(model):
     options = TuningOptions(episodic=False, fusion="dst", keep=1)
     gradients = []
-    for encoder in (model.encoder, load_encoder(model.name, precision="fp16")):
+    for encoder in (model.encoder, Encoder(model.name, precision="fp16")):
         tuner = PromptTuner(encoder, NAMES[:2], options)
         certain = F.normalize(tuner.text[0] - tuner.text[1], dim=0)
         tuner.step(certain.expand(1, 6, -1))
@@ -254,7 +256,7 @@ def test_a_step_never_waits_for_the_device(model, options):
 @pytest.mark.cuda
 @pytest.mark.parametrize("options", [{}, RTA_PAPER, TPT, {"episodic": False}])
 def test_the_replayed_step_is_the_cpus(model, options):
-    encoder = load_encoder(model.name, device="cuda", precision="fp32")
+    encoder = Encoder(model.name, device="cuda", precision="fp32")
     on_gpu = PromptTuner(encoder, NAMES, TuningOptions(**options))
     expected = tuner_for(model, **options).step(random_views(images=6))
     with torch.cuda.stream(torch.cuda.Stream()):

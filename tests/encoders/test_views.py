@@ -7,8 +7,11 @@ import torch.nn.functional as F
 from PIL import Image, ImageFilter, ImageOps
 from torchvision.transforms import RandomResizedCrop
 
-from fastta.encoders import Views, augmix, load_encoder, pool_views
+from fastta.encoders import augmix
 from fastta.encoders.crops import crop_each, crop_together, draw_boxes
+from fastta.encoders.encoder import Encoder
+from fastta.encoders.entropy import pool_views
+from fastta.encoders.views import Views
 from tests.encoders.conftest import random_pixels
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -169,7 +172,7 @@ def test_large_and_long_images_are_cropped_from_a_small_copy(model):
 @pytest.mark.parametrize("mixed", [False, True])
 def test_the_gpu_makes_the_cpus_views(model, mixed):
     made = []
-    for encoder in (model.encoder, load_encoder(model.name, device="cuda")):
+    for encoder in (model.encoder, Encoder(model.name, device="cuda")):
         views = Views(encoder, augmix=mixed)
         made.append(views.make(views.prepare(photo(90, 120)), 3).cpu().float())
     assert (made[0] - made[1]).abs().mean() < 1

@@ -6,14 +6,14 @@ import pytest
 
 import fastta
 from fastta.cli import build_parser, main
-from fastta.cli.labelled import SUITES as SUITE_FLAGS
+from fastta.cli.data import SUITES as SUITE_FLAGS
 from fastta.demo import MODEL
+from fastta.encoders.views import ViewOptions
 from fastta.evaluation import experiment
 from fastta.evaluation.benchmarks import BENCHMARKS, CIFAR100, CORRUPTIONS, SUITES, find_benchmark
 from fastta.evaluation.contenders import choose_contenders
 from fastta.evaluation.datasets import find_sources
 from fastta.evaluation.published import published_figure
-from fastta.methods.registry import ViewOptions
 from tests.evaluation import trees
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*do not compare with published")
@@ -136,16 +136,16 @@ def test_each_data_set_brings_its_templates_views_and_values(tmp_path):
         (contender,) = choose_contenders(name, options)
         return contender.configure(source.settings.values, source.views)
 
-    assert configured(eurosat, "tda").cache_options == {"alpha": 4, "beta": 8}
-    assert configured(eurosat, "tda", alpha=1).cache_options == {"alpha": 1, "beta": 8}
-    assert configured(eurosat, "rta-paper").cache_options == {"alpha": 4, "beta": 8}
-    assert configured(rendition, "rose-paper").cache_options == {"alpha": 5, "beta": 8}
-    assert configured(rendition, "rose").cache_options == {}
-    assert configured(eurosat, "tda").views == ViewOptions(1)
-    assert configured(rendition, "tda").views == ViewOptions(64, augmix=True)
-    assert configured(rendition, "zero-shot").views == ViewOptions(1)
-    assert configured(eurosat, "tpt").views == ViewOptions(64, augmix=True)
-    assert configured(rendition, "tpt").views == ViewOptions(64)
+    assert configured(eurosat, "tda").options == {"alpha": 4, "beta": 8}
+    assert configured(eurosat, "tda", alpha=1).options == {"alpha": 1, "beta": 8}
+    assert configured(eurosat, "rta-paper").options == {"alpha": 4, "beta": 8}
+    assert configured(rendition, "rose-paper").options == {"alpha": 5, "beta": 8}
+    assert configured(rendition, "rose").options == {}
+    assert configured(eurosat, "tda").views == ViewOptions(views=1)
+    assert configured(rendition, "tda").views == ViewOptions(views=64, augmix=True)
+    assert configured(rendition, "zero-shot").views == ViewOptions(views=1)
+    assert configured(eurosat, "tpt").views == ViewOptions(views=64, augmix=True)
+    assert configured(rendition, "tpt").views == ViewOptions(views=64)
 
 
 def test_a_family_of_corruptions_runs_and_has_its_own_mean(tmp_path):
@@ -173,19 +173,17 @@ def test_the_published_figures_add_up_to_the_papers_means(suite, mean):
 
 
 def test_published_figures_are_shown_only_beside_the_same_experiment(tmp_path, monkeypatch):
-    open_workshop = experiment.open_workshop
-
-    def toy_by_any_name(model, pretrained, *rest):
-        workshop = open_workshop(MODEL, None, *rest)
-        workshop.origin.update(model=model, pretrained=pretrained)
-        return workshop
+    class ToyByAnyName(experiment.Models):
+        def __init__(self, model, pretrained, *rest):
+            super().__init__(MODEL, None, *rest)
+            self._given.update(model=model, pretrained=pretrained)
 
     def figures(data="eurosat", **arguments):
         results = fastta.evaluate(data, "tda,rose", root=tmp_path, seeds=1, **arguments)
         assert ("published" in str(results)) == any(row["published_in"] for row in results.rows)
         return [row["published_top1"] for row in results.rows]
 
-    monkeypatch.setattr(experiment, "open_workshop", toy_by_any_name)
+    monkeypatch.setattr(experiment, "Models", ToyByAnyName)
     trees.write_split(tmp_path, "eurosat", [f"land {number}" for number in range(10)], each=1)
     assert figures(streams="shuffled,sorted") == [58.00, None, None, None]
     assert figures(pretrained="laion2b_s34b_b88k") == [None, None]

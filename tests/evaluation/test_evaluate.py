@@ -13,7 +13,8 @@ import fastta
 from fastta.cli import main
 from fastta.evaluation import runner
 from fastta.evaluation.streams import stream_order
-from fastta.methods.baselines import OnZeta
+from fastta.methods.dota import Dota
+from fastta.methods.onzeta import OnZeta
 
 
 class Contrary:
@@ -38,7 +39,7 @@ def top1(logits, labels):
         ("rta-cache", lambda text: fastta.RtaCache(text)),
         ("rta-cache-paper", lambda text: fastta.RtaCache.paper(text)),
         ("onzeta", lambda text: OnZeta(text, length=120)),
-        ("dota", lambda text: fastta.methods.baselines.Dota(text)),
+        ("dota", lambda text: Dota(text)),
     ],
 )
 def test_the_figures_are_those_of_a_plain_loop(arrays, monkeypatch, name, make):

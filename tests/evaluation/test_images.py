@@ -14,8 +14,9 @@ from PIL import Image
 import fastta
 from fastta.cli import main
 from fastta.demo import CLASSES, MODEL
-from fastta.encoders import Encoder, PromptTuner
-from fastta.evaluation.embedding import Team, own_device
+from fastta.encoders.open_clip.text import CausalTower
+from fastta.encoders.sharing import Team, own_device
+from fastta.encoders.tuning.tuner import PromptTuner
 from fastta.sources.features import read_features
 from fastta.sources.images import find_images
 from tests.evaluation import trees
@@ -68,7 +69,7 @@ def test_a_second_run_neither_encodes_nor_tunes(photos, tmp_path, encoded, monke
     first = evaluate(photos, "rose,rta", options=VIEWS)
     encoded.clear()
     monkeypatch.delattr(PromptTuner, "step")
-    monkeypatch.delattr(Encoder, "encode_classes")
+    monkeypatch.delattr(CausalTower, "encode")
     moved = photos.rename(tmp_path / "moved")
     assert figures(evaluate(moved, "rose,rta", options=VIEWS)) == figures(first)
     assert not encoded

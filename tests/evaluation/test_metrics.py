@@ -35,6 +35,7 @@ def test_the_measures_of_a_stream_worked_by_hand():
         labels=torch.tensor([0, 1, -1, 1, 0]),
         ranks=torch.tensor([0, 0, 0, 5, 4]),
         zero_shot_ranks=torch.tensor([0, 1, 0, 1, 1]),
+        predicted=torch.tensor([0, 1, 0, 0, 1]),
         confidence=torch.tensor([1, 0.5, 0.9, 0.75, 0.25]),
         similarity=torch.tensor([0.3, 0.3, 0.2, 0.3, 0.1]),
         uncertainty=torch.tensor([0.1, 0.2, 0.0, 0.3, 0.4]),

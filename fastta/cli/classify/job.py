@@ -5,46 +5,47 @@ import itertools
 import json
 import os
 import time
-import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
 
-from fastta.cli.arguments import store_folder
 from fastta.cli.classify.preparation import prepare
-from fastta.cli.classify.rows import Format, Row, open_output, row_of
 from fastta.cli.classify.state import StateFile, digest
-from fastta.cli.classify.summary import Summary
 from fastta.cli.console import Status, progress_bar, say
+from fastta.cli.rows import Format, Row, open_output, row_of
+from fastta.cli.sorting import open_sorter, sort_rows, warn_of_stale
+from fastta.cli.summary import Summary
+from fastta.encoders.encoded import Encoded
+from fastta.encoders.encoder import choose_precision
 from fastta.prediction import NO_FEATURE
 from fastta.sources.images import read_image
-from fastta.sources.pipeline import Batch
-from fastta.sources.sorting import Sorter
-from fastta.sources.store import FeatureStore
-
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
 class Job:
     """A list of images can be shuffled and resumed. A feed goes by once, in its own order."""
 
-    def __init__(self, args: argparse.Namespace, images: list[Path] | Iterator[Path]) -> None:
+    def __init__(
+        self,
+        args: argparse.Namespace,
+        images: list[Path] | Iterator[Path],
+        passed_over: Counter[str],
+    ) -> None:
         self._args = args
         self._had_state = bool(args.state) and os.path.exists(args.state)
-        self._classifier, self._progress = prepare(args)
+        self._classifier, self._progress = prepare(
+            args, len(images) if isinstance(images, list) else None
+        )
         classes = self._classifier.classes
 
-        is_json = (args.output or "").lower().endswith(JSON_SUFFIXES)
-        top_k = min(args.top_k, len(classes))
-        self._format = Format(args.format or ("jsonl" if is_json else "csv"), top_k)
-        self._summary = Summary()
-        self._sorter = Sorter(args.sort_into, classes, copy=args.copy) if args.sort_into else None
+        self._format = Format.of(args, classes)
+        self._summary = Summary(passed_over)
+        self._sorter = open_sorter(args, classes)
         self._state = None
         if args.state:
             self._state = StateFile(Path(args.state), self._classifier, self._progress)
-        self._store: FeatureStore | None = None
         self._between_batches = True
 
         self._is_feed = not isinstance(images, list)
@@ -78,17 +79,20 @@ class Job:
                 in_order=self._is_feed or args.keep_order,
                 append=self._is_feed and self._had_state,
             )
-            stack.callback(self._save)
-            self._sort(map(json.loads, progress.rows))
+            stack.callback(self._save, last=True)
+            sort_rows(self._sorter, map(json.loads, progress.rows))
             bar = stack.enter_context(
                 progress_bar(progress.total or None, initial=len(progress.rows))
             )
-            for batch in self._batches(stack):
+            batches = self._classifier.encode_batches(self._remaining)
+            for batch in stack.enter_context(closing(batches)):
                 rows = self._learn(batch)
                 output.add(self._deliver(rows))
-                self._sort(rows)
+                sort_rows(self._sorter, rows)
                 if self._state and self._state.due():
                     self._save()
+                elif self._state and self._is_feed:
+                    self._state.save_when_due()
                 bar.update(len(rows))
 
     def _plan(self, images: list[Path]) -> None:
@@ -102,16 +106,22 @@ class Job:
 
     def _digest(self, images: list[Path], order: list[int]) -> str:
         """A name for all that the rows depend on and that may differ from the saved run."""
-        prompts = self._classifier._adapter.prompts
         flags = [order, self._format.top_k, self._classifier.min_similarity, self._progress.taught]
-        text = [prompts.classes.names, prompts.classes.descriptions, prompts.templates]
+        text = [
+            self._classifier.settings[name] for name in ("classes", "descriptions", "templates")
+        ]
         return digest(itertools.chain(flags, text, map(_version, images)))
 
     def _take_up(self, job: str, total: int) -> None:
         """Go on with the saved job if this is the same one, and otherwise begin anew."""
         progress = self._progress
         done = f"{len(progress.rows):,} of {progress.total:,} images"
-        if job and job == progress.job and not any(map(_is_mended, progress.rows)):
+        precision, device = self._classifier.settings["setup"]["precision"], self._classifier.device
+        before, progress.precision = progress.precision, choose_precision(precision, device)
+        is_same = (
+            job == progress.job and choose_precision(before or "auto", device) == progress.precision
+        )
+        if job and is_same and not any(map(_is_mended, progress.rows)):
             say(f"Resuming: {done} are done.")
             return
         if 0 < len(progress.rows) < progress.total:
@@ -121,18 +131,9 @@ class Job:
             )
         progress.job, progress.total, progress.rows = job, total, []
 
-    def _batches(self, stack: ExitStack) -> Iterator[Batch]:
-        pipeline = self._classifier._pipeline
-        folder = store_folder(self._args)
-        # A feed's images seldom come again, and would fill the disk in the end.
-        if folder and (self._args.store or not self._is_feed):
-            self._store = stack.enter_context(pipeline.open_store(folder))
-        batches = pipeline.run(self._remaining, self._classifier._positions(True), self._store)
-        return stack.enter_context(closing(batches))
-
-    def _learn(self, batch: Batch) -> list[Row]:
+    def _learn(self, batch: Encoded) -> list[Row]:
         self._between_batches = False
-        predictions = self._classifier._predict(batch, adapt=True)
+        predictions = self._classifier.predict(batch)
         rows = [row_of(p, self._classifier.classes, self._format.top_k) for p in predictions]
         if self._progress.job:
             self._progress.rows += map(json.dumps, rows)
@@ -147,31 +148,23 @@ class Job:
             lines[next(self._places)] = self._format.line(row)
         return lines
 
-    def _sort(self, rows: Iterable[Row]) -> None:
-        if self._sorter is None:
-            return
-        for row in rows:
-            if row["error"]:
-                continue
-            if os.path.exists(row["path"]):
-                self._sorter.place(row["path"], row["label"])
-            else:
-                warnings.warn(f"{row['path']} was gone before it could be sorted", stacklevel=1)
-
-    def _save(self) -> None:
+    def _save(self, *, last: bool = False) -> None:
         """Stopped within a batch, the cache is ahead of the rows, and the last save must stand."""
         if self._state and self._between_batches:
-            if self._store is not None:
-                self._store.flush()  # a resumed run then finds stored what this one would
-            self._state.save()
+            self._state.save(last=last)
+        elif self._state:
+            self._state.cancel()
 
     def _report(self, seconds: float) -> None:
         classifier = self._classifier
-        backend = "" if classifier.cache is None else f"{classifier.cache.backend} back end, "
-        method = f"{classifier.method} ({backend}{classifier.device})"
+        backend = getattr(classifier.cache, "backend", None)
+        method = (
+            f"{classifier.method} ({f'{backend} back end, ' if backend else ''}{classifier.device})"
+        )
         how = f"into {len(classifier.classes):,} classes with {method} in {seconds:.1f} s"
+        warn_of_stale(self._sorter)
         lines = self._summary.histogram() if self._args.histogram else []
-        say("\n".join(lines + self._summary.lines(how, classifier.min_similarity)))
+        say("\n".join(lines + self._summary.lines("Classified", how, classifier.min_similarity)))
 
 
 def _version(image: Path) -> list[str | int]:

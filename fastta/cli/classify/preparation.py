@@ -9,20 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from fastta.classifier import Classifier
+from fastta.cli.arguments import MODEL_ARGUMENTS, chosen_store
 from fastta.cli.classify.state import Progress, digest
-from fastta.cli.classify.summary import counted
 from fastta.cli.console import say
-from fastta.core.storage import Record, read_record
+from fastta.cli.inputs import images_in
+from fastta.cli.summary import counted
+from fastta.methods.factory import choose_method, option_names
 from fastta.methods.prompts import resolve_classes, resolve_templates
-from fastta.methods.registry import choose_method
-from fastta.sources.classes import class_key
+from fastta.methods.protocol import can
+from fastta.methods.registry import PRESETS
+from fastta.sources.classes import ClassList, class_key
 from fastta.sources.images import class_folders, find_images
 from fastta.sources.store import image_key
 
 NAMES_SHOWN = 5
 
 
-def prepare(args: argparse.Namespace) -> tuple[Classifier, Progress]:
+def prepare(args: argparse.Namespace, length: int | None) -> tuple[Classifier, Progress]:
+    """`length` is the number of images, or None for a feed."""
     options = _given_options(args)
     threshold = args.min_similarity
     if "min_similarity" in options:
@@ -30,19 +34,15 @@ def prepare(args: argparse.Namespace) -> tuple[Classifier, Progress]:
             raise ValueError("give only one of --min-similarity, --calibrate and --set for it")
         threshold = options.pop("min_similarity")
         threshold = -1 if threshold is None else threshold
-    examples = _images_in(args.examples, "--examples") if args.examples else []
-    typical = _images_in(args.calibrate, "--calibrate") if args.calibrate else []
+    examples = images_in(args.examples, "--examples") if args.examples else []
+    typical = images_in(args.calibrate, "--calibrate") if args.calibrate else []
 
     if args.state and os.path.exists(args.state):
-        record = read_record(args.state)
-        try:
-            classifier = _resume(record, args, options)
-        except ValueError as error:
-            raise ValueError(f"cannot resume from {args.state}: {error}") from None
-        progress = Progress.read(record)
+        classifier = _resume(args, options, length)
+        progress = Progress.read(classifier, Path(args.state))
         _change_classes(classifier, progress, args)
     else:
-        classifier, progress = _create(args, options), Progress()
+        classifier, progress = _create(args, options, length), Progress()
 
     if examples:
         _teach(classifier, progress, Path(args.examples))
@@ -64,54 +64,68 @@ def _given_options(args: argparse.Namespace) -> dict[str, Any]:
     return options
 
 
-def _images_in(path: str, flag: str) -> list[Path]:
-    images = list(find_images([path])) if os.path.isdir(path) else []
-    if not images:
-        raise ValueError(f"{flag} needs a folder of images, and {path} is not one")
-    return images
-
-
-def _create(args: argparse.Namespace, options: dict[str, Any]) -> Classifier:
+def _create(args: argparse.Namespace, options: dict[str, Any], length: int | None) -> Classifier:
     if args.classes is None and args.examples is None:
         raise ValueError("give the classes, as in --classes cat,dog,fox")
-    choose_method(args.method or "rose", options)  # refuses names that are not a method's options
-    flags = ("model", "pretrained", "method", "templates", "device", "precision", "backend")
-    given = {name: getattr(args, name) for name in (*flags, "batch_size", "workers")}
+    method = args.method or "rose"
+    choose_method(method, options)  # refuses names that are not a method's options
+    if length and "length" in option_names(method):
+        options = {"length": length, **options}
     return Classifier(
         args.examples if args.classes is None else args.classes,
-        **{name: value for name, value in given.items() if value is not None},
+        method=method,
+        **_given_flags(args, length),
         **options,
     )
 
 
-def _resume(record: Record, args: argparse.Namespace, options: dict[str, Any]) -> Classifier:
+def _resume(args: argparse.Namespace, options: dict[str, Any], length: int | None) -> Classifier:
     """Flags that are left out keep their saved values."""
-    if record.kind == "classifier":
-        method, saved = record.settings["method"], record.settings["options"]
-        if args.method not in (None, method):
-            raise ValueError(f"it was made with --method {method}, not {args.method}")
-        for name, value in options.items():
-            if choose_method(method, saved | {name: value}) != choose_method(method, saved):
-                raise ValueError(f"it was made with {name}={saved[name]}, not {value}")
-    changes = {n: getattr(args, n) for n in ("model", "pretrained", "precision", "batch_size")}
-    return Classifier._restore(record, args.device, args.backend, args.workers, **changes)
+    flags = {
+        name: value for name, value in _given_flags(args, length).items() if name != "templates"
+    }
+    classifier = Classifier.load(args.state, method=args.method, **flags)
+    method, saved = classifier.method, classifier.settings["options"]
+    for name, value in options.items():
+        if name not in saved:
+            raise TypeError(f"{method} has no option {name!r}; it has {', '.join(saved)}")
+        if _differs(method, saved, {name: value}):
+            raise ValueError(f"{args.state} was made with {name}={saved[name]}, not {value}")
+    return classifier
+
+
+def _differs(method: str, saved: dict[str, Any], change: dict[str, Any]) -> bool:
+    if method in PRESETS:  # for which some changes, such as unread views, come to nothing
+        return choose_method(method, saved | change) != choose_method(method, saved)
+    return saved | change != saved
+
+
+def _given_flags(args: argparse.Namespace, length: int | None) -> dict[str, Any]:
+    flags = {name: getattr(args, name) for name in (*MODEL_ARGUMENTS, "backend")}
+    # A feed's images seldom come again, and would crowd out those that do.
+    flags["store"] = chosen_store(args) if args.store or length else False
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _prompts_of(classifier: Classifier) -> tuple[ClassList, tuple[str, ...]]:
+    settings = classifier.settings
+    return ClassList(settings["classes"], settings["descriptions"]), settings["templates"]
 
 
 def _change_classes(classifier: Classifier, progress: Progress, args: argparse.Namespace) -> None:
-    prompts = classifier._adapter.prompts
-    old = prompts.classes
+    old, old_templates = _prompts_of(classifier)
     new = old if args.classes is None else resolve_classes(args.classes)
-    templates = prompts.templates if args.templates is None else resolve_templates(args.templates)
-    if (new, templates) == (old, prompts.templates):
+    templates = old_templates if args.templates is None else resolve_templates(args.templates)
+    if (new, templates) == (old, old_templates):
         return
-    classifier._adapter.set_classes(new, templates)
+    classifier.set_classes(new, templates=templates)
     keys = set(map(class_key, new.names))
     progress.taught = {key: taught for key, taught in progress.taught.items() if key in keys}
 
     added = [name for name, at in zip(new.names, new.indices_in(old), strict=True) if at is None]
     dropped = [name for name, at in zip(old.names, old.indices_in(new), strict=True) if at is None]
     kept = f"kept {counted(len(new.names) - len(added), 'class', 'classes')}"
-    if classifier.cache is not None:
+    if can(classifier.cache, "stats"):
         entries = sum(classifier.cache.stats()["entries"])
         kept += f" with {counted(entries, 'cache entry', 'cache entries')}"
     changes = f"{kept}; added {_some(added)}; dropped {_some(dropped)}"
@@ -157,19 +171,21 @@ def _teach(classifier: Classifier, progress: Progress, root: Path) -> None:
 
 def _warn_of_a_lone_class(classifier: Classifier) -> None:
     """The cache is asked, because it also knows what was taught from Python."""
-    taught = classifier.cache.state_dict()["examples.counts"].nonzero().flatten().tolist()
+    state = classifier.cache.state_dict() if can(classifier.cache, "state_dict") else {}
+    taught = state["examples.counts"].nonzero()[:, 0].tolist() if "examples.counts" in state else []
     if len(taught) == 1:
         warnings.warn(
-            f"examples of {classifier.classes[taught[0]]} alone change no result, since they only "
-            "choose among the taught classes: add a folder for a class that it is mixed up with",
+            f"examples of {classifier.classes[taught[0]]} alone change no result of another "
+            "image, since they only choose among the taught classes: add a folder for a class "
+            "that it is mixed up with",
             stacklevel=1,
         )
 
 
 def _calibrate(classifier: Classifier, progress: Progress, images: list[Path]) -> None:
     """Set the threshold, unless it was set from the same images for the same prompts."""
-    prompts = classifier._adapter.prompts
-    source = digest([prompts.classes.prompts(prompts.templates), *map(image_key, images)])
+    classes, templates = _prompts_of(classifier)
+    source = digest([classes.prompts(templates), *map(image_key, images)])
     if progress.calibration != source:
         threshold = classifier.calibrate(images)
         progress.calibration = source

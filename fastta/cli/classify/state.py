@@ -2,58 +2,104 @@
 
 import hashlib
 import json
+import os
+import threading
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
 from fastta.classifier import Classifier
-from fastta.core.storage import Record, write_record
+from fastta.core.storage import write_atomically
 
 SECONDS_BETWEEN_SAVES = 2.0
 WORK_PER_SAVE = 20  # a large state is saved less often, so that saving takes a 20th of the time
+MOST_ROWS_REWRITTEN = 500
 
 
 @dataclass
 class Progress:
-    """The rows lie in the same file as the cache, so the two can never be out of step."""
+    """The state file holds the rows or their digest, so they and the cache stay in step."""
 
     job: str = ""  # a digest of all that the rows depend on
     total: int = 0  # images in the job
     rows: list[str] = field(default_factory=list)  # as JSON, in the order they finished
     taught: dict[str, list[str]] = field(default_factory=dict)  # class -> digests of examples
     calibration: str = ""  # a digest of what `min_similarity` was set from
+    precision: str = ""  # of the model that made the rows
 
     @classmethod
-    def read(cls, record: Record) -> "Progress":
-        if "command" not in record.settings:  # saved from Python
-            return cls()
-        rows = record.tensors["command.rows"].numpy().tobytes().decode().splitlines()
-        return cls(rows=rows, **record.settings["command"])
+    def read(cls, classifier: Classifier, path: Path) -> "Progress":
+        notes = dict(classifier.notes.get("command", {}))  # none if it was saved from Python
+        if journal := notes.pop("journal", None):
+            notes["rows"] = _Journal(path).read(**journal)
+        return cls(**notes)
 
 
 class StateFile:
     def __init__(self, path: Path, classifier: Classifier, progress: Progress) -> None:
         self._path, self._classifier, self._progress = path, classifier, progress
+        self._journal = _Journal(path)
         self._next_save = 0.0
+        self._saving = threading.Lock()
+        self._timer: threading.Timer | None = None
 
     def due(self) -> bool:
         return time.monotonic() >= self._next_save
 
-    def save(self) -> None:
-        started = time.monotonic()
-        record = self._classifier._record()
-        notes = dict(vars(self._progress))
-        rows = np.frombuffer(bytearray("\n".join(notes.pop("rows")), "ascii"), np.uint8)
-        settings = record.settings | {"command": notes}
-        tensors = record.tensors | {"command.rows": torch.from_numpy(rows)}
-        write_record(self._path, Record(record.kind, settings, tensors))
-        ended = time.monotonic()
-        self._next_save = ended + max(SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (ended - started))
+    def save(self, *, last: bool = False) -> None:
+        with self._saving:
+            started = time.monotonic()
+            self.cancel()
+            notes = dict(vars(self._progress))
+            is_whole = last or len(notes["rows"]) <= MOST_ROWS_REWRITTEN
+            if not is_whole:
+                notes["journal"] = self._journal.extend(notes.pop("rows"))
+            self._classifier.save(self._path, notes=self._classifier.notes | {"command": notes})
+            if is_whole:
+                self._journal.path.unlink(missing_ok=True)
+            ended = time.monotonic()
+            self._next_save = ended + max(SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (ended - started))
+
+    def save_when_due(self) -> None:
+        """For a feed, whose next image may never come."""
+        if self._timer is None:
+            self._timer = threading.Timer(self._next_save - time.monotonic(), self.save)
+            self._timer.start()
+
+    def cancel(self) -> None:
+        timer, self._timer = self._timer, None
+        if timer is not None:
+            timer.cancel()
+
+
+class _Journal:
+    """A long job's rows while it runs, in a file beside the state that only grows."""
+
+    def __init__(self, state: Path) -> None:
+        self.path = state.with_name(f"{state.name}.rows")
+        self._count, self._hash = 0, hashlib.sha256()
+
+    def read(self, count: int, sha256: str) -> list[str]:
+        """The rows that the state speaks of, or none if this is not their file."""
+        lines = self.path.read_bytes().splitlines(True)[:count] if self.path.exists() else []
+        is_ours = hashlib.sha256(b"".join(lines)).hexdigest() == sha256
+        return [line.decode().rstrip() for line in lines] if is_ours else []
+
+    def extend(self, rows: list[str]) -> dict[str, Any]:
+        """Write those of `rows` that are new, and return the arguments of `read`."""
+        content = "".join(f"{row}\n" for row in rows[self._count :]).encode()
+        if self._count == 0:
+            write_atomically(self.path, content)
+        else:
+            with self.path.open("ab") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        self._count = len(rows)
+        self._hash.update(content)
+        return {"count": self._count, "sha256": self._hash.hexdigest()}
 
 
 def digest(values: Iterable[Any]) -> str:

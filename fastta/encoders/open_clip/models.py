@@ -1,20 +1,18 @@
-"""Finding an open_clip model by the names that people type, and telling models apart."""
+"""Finding an open_clip model by the names that people type."""
 
-import json
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
-import torch
-
-from fastta.core.storage import checksum
-
-DEFAULT_WEIGHTS = "openai"
-RANDOM_WEIGHTS = "random"
-_LOCAL, _HUB = "local-dir:", "hf-hub:"
+from fastta.encoders.location import (
+    DEFAULT_WEIGHTS,
+    HUB,
+    LOCAL,
+    RANDOM_WEIGHTS,
+    Location,
+    could_not_download,
+)
+from fastta.encoders.protocols import has_no_text
 
 
 def imagenet_classes() -> list[str]:
@@ -34,59 +32,79 @@ def imagenet_templates(count: int) -> list[str]:
     return [template("{}") for template in sets[count]]
 
 
-def load_model(model: str, pretrained: str) -> tuple[Any, Any]:
+def load_model(location: Location) -> tuple[Any, Any]:
     """A frozen fp32 model on the CPU, in evaluation mode, and its tokenizer."""
     import open_clip
 
-    name = _open_clip_name(model)
-    weights = _weight_arguments(name, pretrained)
-    # The weights start out random: the same every time, and not from the caller's generator.
-    with _quiet_logs(), torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        try:
-            network = open_clip.create_model(name, **weights)
-            tokenizer = open_clip.get_tokenizer(name)
-        except Exception as error:  # open_clip, the hub and the weights' readers share no base
-            raise _explained(error, name) from error
+    name = _open_clip_name(location)
+    weights = _weight_arguments(name, location)
+    try:
+        network = open_clip.create_model(name, **weights)
+        tokenizer = open_clip.get_tokenizer(name)
+    except Exception as error:  # open_clip, the hub and the weights' readers share no base
+        raise _explained(error, name) from error
     if not hasattr(network, "visual") or not hasattr(network, "logit_scale"):
-        raise ValueError(f"{model} is not a model that matches images with text")
+        raise has_no_text(location.model)
     return network.eval().requires_grad_(False), tokenizer
 
 
-def _open_clip_name(model: str) -> str:
+def built_in_name(model: str) -> str | None:
     import open_clip
 
-    if model.startswith(_HUB):
-        return model
-    built_in = {name.lower(): name for name in open_clip.list_models()}
     # OpenAI writes ViT-L/14@336px for open_clip's ViT-L-14-336.
     spelled = model.lower().replace("/", "-").replace("@", "-").removesuffix("px")
-    if spelled in built_in:
-        return built_in[spelled]
-    folder = os.path.expanduser(model.removeprefix(_LOCAL))
-    if model.startswith(_LOCAL) or os.path.isdir(folder):
-        return _LOCAL + folder
-    close = [built_in[name] for name in get_close_matches(spelled, built_in)]
+    return next((name for name in open_clip.list_models() if name.lower() == spelled), None)
+
+
+def checkpoint_preprocessing(location: Location) -> dict[str, Any]:
+    """A checkpoint holds none, so it gets that on which its architecture's weights all agree."""
+    import open_clip
+    from open_clip.transform import PreprocessCfg
+
+    name = built_in_name(location.model)
+    if name is None or not os.path.isfile(location.pretrained):
+        return {}
+    tags = open_clip.list_pretrained_tags_by_model(name)
+    own = {}
+    for key in ("mean", "std", "interpolation", "resize_mode"):
+        values = {open_clip.get_pretrained_cfg(name, tag)[key] for tag in tags}
+        if len(values) == 1 and values != {getattr(PreprocessCfg, key)}:
+            own[key] = values.pop()
+    return own
+
+
+def _open_clip_name(location: Location) -> str:
+    import open_clip
+
+    model = location.model
+    if name := built_in_name(model):
+        return name
+    if model.startswith(LOCAL) or os.path.isdir(os.path.expanduser(model)):
+        return LOCAL + os.path.expanduser(location.name)
+    if location.has_own_weights:
+        return HUB + location.name
+    close = get_close_matches(model, open_clip.list_models()) or ["ViT-B-16"]
     raise ValueError(
-        f"there is no model {model!r}: give an open_clip name such as "
-        f"{', '.join(close or ['ViT-B-16'])}, or {_HUB}OWNER/NAME, or {_LOCAL}FOLDER"
+        f"there is no model {model!r}: give an open_clip name such as {', '.join(close)}, "
+        "or OWNER/NAME on the Hugging Face hub, or a folder"
     )
 
 
-def _weight_arguments(name: str, pretrained: str) -> dict[str, Any]:
+def _weight_arguments(name: str, location: Location) -> dict[str, Any]:
     import open_clip
 
+    pretrained = location.pretrained
     if pretrained == RANDOM_WEIGHTS:
         return {"load_weights": False, "pretrained_text": False}
-    if name.startswith((_LOCAL, _HUB)):
+    if name.startswith((LOCAL, HUB)):
         if pretrained != DEFAULT_WEIGHTS:
-            raise ValueError(f"{name} has weights of its own: leave out pretrained={pretrained!r}")
+            raise location.needless_weights()
         return {"require_pretrained": True}
     if tag := open_clip.get_pretrained_cfg(name, pretrained):
         # OpenAI's weights, among others, were trained with QuickGELU and lose accuracy without it.
         return {"pretrained": pretrained, "force_quick_gelu": tag.get("quick_gelu", False)}
-    if os.path.isfile(path := os.path.expanduser(pretrained)):
-        return {"pretrained": path}
+    if os.path.isfile(pretrained):
+        return {"pretrained": pretrained}
     choices = [*open_clip.list_pretrained_tags_by_model(name), "the path of a checkpoint"]
     raise ValueError(
         f"{name} has no weights called {pretrained!r}: set pretrained to {' or '.join(choices)}"
@@ -96,48 +114,9 @@ def _weight_arguments(name: str, pretrained: str) -> dict[str, Any]:
 def _explained(error: Exception, name: str) -> Exception:
     cause = " ".join(str(error).split())
     no_weights = cause.startswith("Required pretrained weights")
-    if no_weights and name.startswith(_LOCAL):
+    if no_weights and name.startswith(LOCAL):
         return OSError(f"{name} holds no weights: expected open_clip_model.safetensors")
     if no_weights or cause.startswith(("Failed to download", "Failed initial")):
-        return OSError(
-            f"could not download {name}: check the name and the network, or copy the model's "
-            f"open_clip_config.json and weights into a folder and use --model {_LOCAL}FOLDER"
-        )
+        return could_not_download(name)
     kind = OSError if isinstance(error, OSError) else ValueError
     return kind(f"could not load {name}: {cause[:300]}")
-
-
-@contextmanager
-def _quiet_logs() -> Iterator[None]:
-    """Whatever matters in the loaders' logs reaches the caller as an error."""
-    levels = {log: log.level for log in map(logging.getLogger, ("open_clip", "huggingface_hub"))}
-    for log in levels:
-        log.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for log, level in levels.items():
-            log.setLevel(level)
-
-
-def model_identity(network: Any) -> str:
-    """A hash of what decides the features, whatever name or folder the model came from."""
-    from open_clip.layers import QuickGELU
-
-    modules = list(network.modules())
-    preprocessing = network.visual.preprocess_cfg
-    # The weights' names and shapes give the rest of the architecture.
-    description = [
-        any(isinstance(module, QuickGELU) for module in modules),
-        [module.num_heads for module in modules if hasattr(module, "num_heads")],
-        image_size(network),
-        [preprocessing[key] for key in ("mean", "std", "interpolation", "resize_mode")],
-        preprocessing["fill_color"],
-    ]
-    return checksum(json.dumps(description), network.state_dict())
-
-
-def image_size(network: Any) -> tuple[int, int]:
-    """The height and width of the model's input."""
-    size = network.visual.preprocess_cfg["size"]
-    return (size, size) if isinstance(size, int) else (size[0], size[1])

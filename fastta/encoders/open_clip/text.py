@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from fastta.core.tensors import unit
 from fastta.encoders.packing import Packed, pack
+from fastta.encoders.protocols import prompt_too_long
 
 _PACKED_TOKENS_AT_ONCE = 8192
 _PLAIN_PROMPTS_AT_ONCE = 128
@@ -81,7 +82,9 @@ class CausalTower:
         limit = self._tower.context_length
         if len(tokens) > limit:
             context = f" after a context of {context_length}" if context_length else ""
-            raise _too_long(text, f"it takes {len(tokens)} tokens{context}, of at most {limit}")
+            raise prompt_too_long(
+                text, f"it takes {len(tokens)} tokens{context}, of at most {limit}"
+            )
         return tokens[: tokens.index(end) + 1]
 
 
@@ -106,10 +109,5 @@ class PlainTower:
         gained = self._tokenizer([*prompts, ""], context_length=limit + 1).sum(1) - tokens.sum(1)
         for prompt, cut in zip(prompts, (gained[:-1] != gained[-1]).tolist(), strict=True):
             if cut:
-                raise _too_long(prompt, f"it takes more than {limit} tokens")
+                raise prompt_too_long(prompt, f"it takes more than {limit} tokens")
         return tokens[:-1]
-
-
-def _too_long(prompt: str, cause: str) -> ValueError:
-    shown = prompt if len(prompt) <= 80 else f"{prompt[:50]} ... {prompt[-25:]}"
-    return ValueError(f"the prompt {shown!r} is too long for the model: {cause}")

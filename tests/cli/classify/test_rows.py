@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from fastta.demo import CLASSES
-from fastta.encoders import Encoder
+from fastta.encoders.encoder import Encoder
 from fastta.sources.images import find_images
 from tests.classifier.conftest import toy
 from tests.cli.classify.conftest import PHOTOS, TOY, draw_folders, rows_of

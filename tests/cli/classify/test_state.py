@@ -12,7 +12,7 @@ import pytest
 
 import fastta
 from fastta.cli.classify import state
-from fastta.cli.classify.rows import FileOutput
+from fastta.cli.rows import FileOutput
 from fastta.demo import CLASSES
 from fastta.methods.adapter import Adapter
 from tests.classifier.conftest import assert_same_state, toy
@@ -31,8 +31,8 @@ def fail_after(patch, owner, name, calls, fault):
     """Make that call of a function do its work and then fail."""
     original, count = getattr(owner, name), itertools.count(1)
 
-    def failing(*arguments):
-        result = original(*arguments)
+    def failing(*arguments, **keywords):
+        result = original(*arguments, **keywords)
         if next(count) == calls:
             fault()
         return result
@@ -94,10 +94,10 @@ from fastta.cli.classify import state
 saves = iter(range(3))
 fsync, state.StateFile.due = os.fsync, lambda _: True
 save = state.StateFile.save
-def dying(self):
+def dying(self, **options):
     if next(saves, None) is None:
         os.fsync = lambda _: os._exit(9)
-    save(self)
+    save(self, **options)
 state.StateFile.save = dying
 main(sys.argv[1:])
 """

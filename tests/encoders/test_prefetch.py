@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from fastta.sources.prefetch import Prefetcher
+from fastta.encoders.prefetch import Prefetcher
 
 TIMEOUT = 30
 

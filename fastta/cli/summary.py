@@ -1,19 +1,21 @@
-"""What `classify` says about its rows when it ends."""
+"""What a command says about its rows when it ends."""
 
 import math
 from collections import Counter
 
-from fastta.cli.classify.rows import Row
+from fastta.cli.rows import Row
 
 BIN_WIDTHS = (1, 2, 5, 10, 20, 50, 100)  # in thousandths
 MOST_BINS = 24
 LONGEST_BAR = 40
+NEARLY_ALL = 0.9
 
 
 class Summary:
     """Counts only, so that it stays small on a feed."""
 
-    def __init__(self) -> None:
+    def __init__(self, passed_over: Counter[str]) -> None:
+        self._passed_over = passed_over  # files that are no images, by kind
         self.rows = self.failed = self.rejected = 0
         self._first_failure = ""
         self._thousandths: Counter[int] = Counter()
@@ -27,10 +29,22 @@ class Summary:
             self.rejected += row["label"] is None
             self._thousandths[math.floor(row["similarity"] * 1000)] += 1
 
-    def lines(self, how: str, min_similarity: float | None) -> list[str]:
-        lines = [f"Classified {counted(self.rows - self.failed, 'image')} {how}."]
+    def lines(self, verb: str, how: str, min_similarity: float | None) -> list[str]:
+        read = self.rows - self.failed
+        lines = [f"{verb} {counted(read, 'image')} {how}."]
         if min_similarity is not None:
             lines.append(f"{self.rejected:,} got no label: similarity below {min_similarity:.6g}.")
+            if read >= 5 and self.rejected >= NEARLY_ALL * read:
+                highest = (max(self._thousandths) + 1) / 1000
+                lines.append(
+                    "fastta: warning: the threshold rejects nearly everything. Similarities differ "
+                    f"by model, and reach {highest:g} here: see --histogram, or use fastta label "
+                    "with --min-similarity auto"
+                )
+        if self._passed_over:
+            kinds = ", ".join(f"{n:,} {kind}" for kind, n in self._passed_over.most_common(5))
+            files = counted(self._passed_over.total(), "file")
+            lines.append(f"Passed over {files} of other kinds, such as {kinds}.")
         if self.failed:
             lines.append(
                 f"{counted(self.failed, 'image')} could not be read (see the error column), "

@@ -1,5 +1,6 @@
-"""The rows that `classify` writes, as CSV or JSON Lines, in the order the images were given."""
+"""The rows of `classify` and `label`, as CSV or JSON Lines, in the order the images were given."""
 
+import argparse
 import csv
 import io
 import json
@@ -19,6 +20,7 @@ from fastta.sources.spreadsheet import as_text, path_as_text
 
 Row = dict[str, Any]
 COLUMNS = ("path", "label", "confidence", "similarity", "uncertainty", "error")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
 def row_of(prediction: Prediction, classes: Sequence[str], top_k: int) -> Row:
@@ -44,6 +46,11 @@ def _rounded(value: Any) -> Any:
 class Format:
     name: str  # "csv" or "jsonl"
     top_k: int
+
+    @classmethod
+    def of(cls, args: argparse.Namespace, classes: Sequence[str]) -> "Format":
+        is_json = (args.output or "").lower().endswith(JSON_SUFFIXES)
+        return cls(args.format or ("jsonl" if is_json else "csv"), min(args.top_k, len(classes)))
 
     def header(self) -> str:
         if self.name == "jsonl":

@@ -1,17 +1,49 @@
-"""Which images `classify` reads, and the check that its output destroys none of its inputs."""
+"""Which images a command reads, and the check that its output destroys none of its inputs."""
 
 import argparse
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fastta.cli.overwriting import Source, check_replaceable
+from fastta.core.locks import sole_writer
 from fastta.sources.images import EXTENSIONS, find_images
 from fastta.sources.path_list import STANDARD_INPUT, listed_paths
 
 
-def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
+@contextmanager
+def checked_inputs(
+    args: argparse.Namespace,
+) -> Iterator[tuple[list[Path] | Iterator[Path], Counter[str]]]:
+    """The images and the kinds of file passed over, while our outputs are locked."""
+    for name in ("list", "examples", "calibrate", "sort_into"):
+        if getattr(args, name, None) == "":  # as from a shell variable that is not set
+            raise ValueError(f"--{name.replace('_', '-')} was given an empty name")
+    if args.copy and not args.sort_into:
+        raise ValueError("--copy needs --sort-into DIR")
+    passed_over: Counter[str] = Counter()
+    images = gather_images(args, passed_over)
+    check_destinations(args, images if isinstance(images, list) else [])
+    with ExitStack() as locks:
+        for path in (getattr(args, "state", None), args.output):
+            if path not in (None, "-", "/dev/stdout"):
+                locks.enter_context(sole_writer(path))
+        yield images, passed_over
+
+
+def images_in(path: str, flag: str) -> list[Path]:
+    images = list(find_images([path])) if os.path.isdir(path) else []
+    if not images:
+        raise ValueError(f"{flag} needs a folder of images, and {path} is not one")
+    return images
+
+
+def gather_images(
+    args: argparse.Namespace, passed_over: Counter[str]
+) -> list[Path] | Iterator[Path]:
     """A list of images, or an iterator if their paths come from a feed that may never end."""
     named = [path for path in args.paths if path != STANDARD_INPUT]
     lists = [STANDARD_INPUT] * (len(named) < len(args.paths)) + [args.list] * bool(args.list)
@@ -28,7 +60,7 @@ def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
         for name in lists:
             yield from listed_paths(name)
 
-    images = _outside(args.sort_into, listed())
+    images = _outside(args.sort_into, listed(), passed_over)
     if any(name == STANDARD_INPUT or Path(name).is_fifo() for name in lists):
         return images
     found = list(images)
@@ -40,7 +72,9 @@ def gather_images(args: argparse.Namespace) -> list[Path] | Iterator[Path]:
     return found
 
 
-def _outside(sorted_folder: str | None, paths: Iterable[str]) -> Iterator[Path]:
+def _outside(
+    sorted_folder: str | None, paths: Iterable[str], passed_over: Counter[str]
+) -> Iterator[Path]:
     """The images under `paths`, without an earlier run's sorted copies that lie among them."""
     for path in paths:
         copies = None
@@ -48,14 +82,17 @@ def _outside(sorted_folder: str | None, paths: Iterable[str]) -> Iterator[Path]:
             folder, target = Path(path).resolve(), Path(sorted_folder).resolve()
             if folder in target.parents:
                 copies = Path(path) / target.relative_to(folder)
-        yield from (image for image in find_images([path]) if copies not in image.parents)
+        yield from (
+            image for image in find_images([path], passed_over) if copies not in image.parents
+        )
 
 
 def check_destinations(args: argparse.Namespace, images: Iterable[Path]) -> None:
     """Refuse, before any work, an output or a state file that can't or must not be written."""
     if args.sort_into and os.path.exists(args.sort_into) and not os.path.isdir(args.sort_into):
         raise ValueError(f"--sort-into needs a folder, and {args.sort_into} is a file")
-    for flag, name in (("--output", args.output), ("--state", args.state)):
+    state = getattr(args, "state", None)
+    for flag, name in (("--output", args.output), ("--state", state)):
         if name is None:
             continue
         if os.path.isdir(name) or not name:
@@ -66,9 +103,9 @@ def check_destinations(args: argparse.Namespace, images: Iterable[Path]) -> None
             raise ValueError(f"{flag} {name} is named like an image: choose another name")
     if args.output is None:
         return
-    if args.state and Path(args.state).resolve() == Path(args.output).resolve():
+    if state and Path(state).resolve() == Path(args.output).resolve():
         raise ValueError("--output and --state name the same file")
-    inputs: list[Source] = [*args.paths, *filter(None, [args.list, args.state]), *images]
+    inputs: list[Source] = [*args.paths, *filter(None, [args.list, state]), *images]
     if STANDARD_INPUT in (*args.paths, args.list):
         inputs.append(sys.stdin.fileno())
     check_replaceable(args.output, args, inputs)

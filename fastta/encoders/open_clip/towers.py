@@ -1,0 +1,92 @@
+"""An open_clip model behind the protocols."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from fastta.core.storage import checksum
+from fastta.encoders.location import Location
+from fastta.encoders.open_clip import models
+from fastta.encoders.open_clip.shortcuts import fuse_quick_gelu, skip_unread_tokens
+from fastta.encoders.open_clip.text import text_tower
+from fastta.encoders.pixels import FixedSizeTower, Normalizer, PlainView
+from fastta.encoders.protocols import Facts, Towers, has_no_text
+
+
+def load(location: Location, device: torch.device, dtype: torch.dtype, needs_text: bool) -> Towers:
+    network, tokenizer = models.load_model(location)
+    identities = [_identity(network)]
+    if own := models.checkpoint_preprocessing(location):
+        network.visual.preprocess_cfg = network.visual.preprocess_cfg | own
+        # Files of format version 1 know such a model by its hash with OpenAI's preprocessing.
+        identities.insert(0, _identity(network))
+    return _towers(network, tokenizer, identities, device, dtype)
+
+
+def adopt(network: Any, helpers: Sequence[Any], device: torch.device, dtype: torch.dtype) -> Towers:
+    """`helpers` may hold the tokenizer, which a model with CLIP's vocabulary does not need."""
+    from open_clip import SimpleTokenizer
+
+    if not hasattr(network, "logit_scale"):
+        raise has_no_text(type(network).__name__)
+    tokenizer = next((helper for helper in helpers if hasattr(helper, "context_length")), None)
+    if tokenizer is None:
+        tokenizer = SimpleTokenizer(context_length=network.context_length)
+        if network.vocab_size != tokenizer.vocab_size:
+            raise ValueError("this model has a tokenizer of its own: give model=(model, tokenizer)")
+    return _towers(network.eval(), tokenizer, [_identity(network)], device, dtype)
+
+
+def plain_view(settings: Mapping[str, Any]) -> PlainView:
+    from open_clip.transform import PreprocessCfg, image_transform_v2
+
+    transform = image_transform_v2(PreprocessCfg(**settings), is_train=False)
+    *steps, _to_floats, _normalize = transform.transforms
+    return PlainView(steps, settings["resize_mode"])
+
+
+def image_size(network: Any) -> tuple[int, int]:
+    """The height and width of the model's input."""
+    size = network.visual.preprocess_cfg["size"]
+    return (size, size) if isinstance(size, int) else (size[0], size[1])
+
+
+def _towers(
+    network: Any, tokenizer: Any, identities: list[str], device: torch.device, dtype: torch.dtype
+) -> Towers:
+    from open_clip.model import ModifiedResNet, VisionTransformer, convert_weights_to_lp
+
+    facts = Facts(identities, image_size(network), float(network.logit_scale.exp()))
+    fuse_quick_gelu(network.requires_grad_(False))
+    skip_unread_tokens(network.visual)
+    if dtype != torch.float32:
+        convert_weights_to_lp(network, dtype)
+    network.to(device)
+
+    settings = network.visual.preprocess_cfg
+    image = FixedSizeTower(
+        plain_view(settings),
+        Normalizer(settings["mean"], settings["std"], device, dtype),
+        network.encode_image,
+        capturable=type(network.visual) in (VisionTransformer, ModifiedResNet),  # not timm's
+    )
+    return Towers(facts, image, text_tower(network, tokenizer))
+
+
+def _identity(network: Any) -> str:
+    """A hash of what decides the features, whatever name or folder the model came from."""
+    from open_clip.layers import QuickGELU
+
+    modules = list(network.modules())
+    preprocessing = network.visual.preprocess_cfg
+    # The weights' names and shapes give the rest of the architecture.
+    description = [
+        any(isinstance(module, QuickGELU) for module in modules),
+        [module.num_heads for module in modules if hasattr(module, "num_heads")],
+        image_size(network),
+        [preprocessing[key] for key in ("mean", "std", "interpolation", "resize_mode")],
+        preprocessing["fill_color"],
+    ]
+    return checksum(json.dumps(description), network.state_dict())

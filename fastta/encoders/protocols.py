@@ -1,0 +1,51 @@
+"""What a library of models must provide. Nothing outside its own module knows which one runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from PIL import Image
+from torch import Tensor
+
+Pixels = Tensor | Sequence[Tensor]  # prepared images, stacked or one by one
+
+
+class ImageTower(Protocol):
+    def prepare(self, image: Image.Image) -> Tensor:
+        """The (height, width, 3) bytes that the model sees. Safe to call from any thread."""
+
+    def encode(self, images: Pixels) -> Tensor:
+        """(B, d) fp32 unit features, queued without waiting for the device."""
+
+
+class TextTower(Protocol):
+    def encode(self, prompts: Sequence[str]) -> Tensor:
+        """(len(prompts), d) fp32 unit features."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a job needs to know of a model even if it has nothing to encode."""
+
+    identities: Sequence[str]  # hashes of all that decides the features: today's, then older ones
+    size: Sequence[int]  # the height and width of its input
+    logit_scale: float | None  # None for a model that sees only images
+
+
+@dataclass(frozen=True)
+class Towers:
+    facts: Facts
+    image: ImageTower
+    text: TextTower | None = None
+
+
+def prompt_too_long(prompt: str, cause: str) -> ValueError:
+    shown = prompt if len(prompt) <= 80 else f"{prompt[:50]} ... {prompt[-25:]}"
+    return ValueError(f"the prompt {shown!r} is too long for the model: {cause}")
+
+
+def has_no_text(name: str) -> ValueError:
+    return ValueError(
+        f"{name} can't be used here: it is not a model that matches images with text, as CLIP, "
+        "SigLIP and SigLIP 2 are. A model that sees only images can be the aux model"
+    )

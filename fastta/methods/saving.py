@@ -1,0 +1,75 @@
+"""A method's part of a saved Classifier."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from fastta import caches
+from fastta.core.storage import Record, nested, unnested
+from fastta.methods.adapter import Adapter
+from fastta.methods.factory import CUSTOM, Maker, MethodSpec, choose_method, option_names
+from fastta.methods.protocol import can
+from fastta.methods.registry import PRESETS
+
+_VIEW_OPTIONS = option_names("zero-shot")
+_OWN_STATE = "state_dict"  # the kind of a method that is made anew and then given its state
+
+
+def method_settings(adapter: Adapter) -> dict[str, Any]:
+    spec = adapter.spec
+    options = dict(sorted(spec.describe(adapter.method).items()))
+    if spec.name in PRESETS:
+        names = option_names(spec.name)
+        options = {name: value for name, value in options.items() if name in names}
+    return {"method": spec.name, "options": options, "min_similarity": adapter.min_similarity}
+
+
+def method_state(adapter: Adapter) -> tuple[dict[str, Any] | None, dict[str, Tensor]]:
+    """What the method has learned: the value of the setting "cache", and its tensors."""
+    method = adapter.method
+    if method is None:
+        return None, {}
+    if can(method, "_record"):
+        record = method._record()
+    elif can(method, "state_dict") and can(method, "load_state_dict"):
+        record = Record(_OWN_STATE, {}, dict(method.state_dict()))
+    else:
+        raise TypeError(
+            "only fastta's caches, and methods with state_dict and load_state_dict, can be saved, "
+            f"not a {type(method).__name__}"
+        )
+    return {"kind": record.kind, "settings": record.settings}, nested("cache", record.tensors)
+
+
+def saved_spec(saved: Mapping[str, Any], given: str | Maker | None) -> MethodSpec:
+    """A file names a user's method, but only the caller may have its code run."""
+    name, options = saved["method"], saved["options"]
+    if name in PRESETS:
+        if given not in (None, name):
+            raise ValueError(f"it was made with --method {name}, not {given}")
+        return choose_method(name, options)
+    if given is not None and given not in PRESETS:
+        known = option_names(given)
+        return choose_method(given, {k: v for k, v in options.items() if k in known})
+    if given is not None:
+        raise ValueError(f"it was made with --method {name}, not {given}")
+    if saved["cache"]["kind"] == _OWN_STATE:
+        known_as = "a method of your own" if name == CUSTOM else name
+        raise ValueError(f"it was made with {known_as}: give that as the method again")
+    views = choose_method("zero-shot", {k: options[k] for k in _VIEW_OPTIONS}).views
+    return MethodSpec(name, None, views, None, {})
+
+
+def restore_adapter(
+    record: Record, spec: MethodSpec, text: Tensor, logit_scale: float, backend: str, **offers: Any
+) -> Adapter:
+    saved, state = record.settings["cache"], unnested("cache", record.tensors)
+    cache = None
+    if saved is not None and saved["kind"] != _OWN_STATE:
+        cache = caches.restore(Record(**saved, tensors=state), text.device, backend)
+    adapter = Adapter(spec, text, logit_scale, cache, backend=backend, **offers)
+    if saved is not None and cache is None:
+        adapter.capability("load_state_dict")({k: v.to(text.device) for k, v in state.items()})
+    adapter.min_similarity = record.settings["min_similarity"]
+    return adapter
