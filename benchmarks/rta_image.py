@@ -24,7 +24,7 @@ from torchvision import transforms
 
 from fastta import RtaCache
 from fastta.encoders.encoder import Encoder
-from fastta.encoders.location import RANDOM_WEIGHTS
+from fastta.encoders.location import RANDOM_WEIGHTS, Location
 from fastta.encoders.open_clip.models import imagenet_classes, load_model
 from fastta.encoders.open_clip.towers import image_size
 from fastta.encoders.tuning.step import TuningOptions

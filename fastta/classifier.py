@@ -44,6 +44,8 @@ class Classifier:
     Further keywords are its options. Threads can share a Classifier. See docs/classifier.md.
     """
 
+    _labelled: dict[str, int]  # the user's labels, by the image's key
+
     def __init__(
         self,
         classes: ClassSource,
@@ -133,7 +135,9 @@ class Classifier:
             self.min_similarity = threshold = threshold_from(similarity, keep)
         return threshold
 
-    def set_classes(self, classes: ClassSource, *, templates: TemplateSource | None = None) -> None:
+    def set_classes(
+        self, classes: ClassSource | ClassList, *, templates: TemplateSource | None = None
+    ) -> None:
         """Add, remove and reorder classes, keeping what was learned for the names that stay."""
         prompts, new = self._prompts, resolve_classes(classes)
         with self._lock:
@@ -189,7 +193,7 @@ class Classifier:
         `method` is needed for a method of your own. What is None keeps its saved value.
         """
         record = read_record(path)
-        changes = {"model": model, "pretrained": pretrained, "aux_model": aux_model}
+        changes: dict[str, Any] = {"model": model, "pretrained": pretrained, "aux_model": aux_model}
         changes |= {"precision": precision, "batch_size": batch_size, "workers": workers}
         try:
             return cls._restore(record, device, backend, method, store=store, **changes)
@@ -252,7 +256,7 @@ class Classifier:
         self._pipeline = models.pipeline(adapter.spec.views)
         self._lock = threading.RLock()
         self._position = 0  # images seen, unreadable ones included
-        self._labelled: dict[str, int] = {}  # the user's labels, by the image's key
+        self._labelled = {}
         self.notes: dict[str, Any] = {}
         if warning := preset_of(adapter.spec.name).warning:
             warnings.warn(warning, stacklevel=3)

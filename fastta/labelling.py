@@ -60,7 +60,7 @@ def label(
     # Paths are listed now. Anything else may be large, and is read only as it is encoded.
     listed = list(one_by_one(images)) if _are_paths(images) or distributed else None
     if listed == []:
-        raise ValueError(f"there are no images in {images}")
+        raise ValueError(f"there are no images in {images!s}")
     device = own_device(device) if distributed else device
     models = Models(model, pretrained, aux_model, device, precision, batch_size, workers, store)
     text = models.main.encode_classes(class_list, template_list)

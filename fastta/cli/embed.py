@@ -65,8 +65,8 @@ def run(args: argparse.Namespace) -> int:
             if team.rank == 0:
                 locks.enter_context(sole_writer(path))
         names = (args.model, args.pretrained, args.aux_model)
-        running = (own_device(args.device), args.precision, args.batch_size, args.workers)
-        models = Models(*names, *running, chosen_store(args))
+        running = (args.precision, args.batch_size, args.workers)
+        models = Models(*names, own_device(args.device), *running, chosen_store(args))
         for source, each, path in zip(sources, views, paths, strict=True):
             features = embed(source, models, source.templates(args.templates), each, team)
             if features is not None:

@@ -80,7 +80,7 @@ class Source:
 
 
 def find_sources(
-    data: Data, root: StrPath | None, severity: int, classes: ClassSource | None
+    data: Data, root: StrPath | None, severity: int, classes: ClassSource | ClassList | None
 ) -> list[Source]:
     """Read every listing now, so that a missing file shows before hours of encoding."""
     items = [data] if isinstance(data, str | os.PathLike | Mapping) else list(data)

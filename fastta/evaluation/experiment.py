@@ -110,7 +110,7 @@ def evaluate(
 
     outcomes = []
     for source, lineup, known in zip(sources, lineups, taught, strict=True):
-        shown = known and Examples(feed_of(known), [spec for _, spec in lineup])
+        shown = Examples(feed_of(known), [spec for _, spec in lineup]) if known else None
         outcomes.append(_outcome(source, feed_of(source), shown, lineup, kinds, seeds))
 
     places = [stranger.place for stranger in strangers]
