@@ -13,6 +13,7 @@ from fastta.sources.spreadsheet import COMMENT, SAVE_AS_UTF8, without_markers
 
 STANDARD_INPUT = "-"
 MAX_LINE_LETTERS = 1 << 16
+FIRST_CELL = re.compile(r'(?:"([^"]+)"|([^,;\t]+\.\w+))[,;\t]')  # of a table with more columns
 UNDECODED = re.compile("[\udc80-\udcff]")  # bytes that are not UTF-8
 
 
@@ -48,6 +49,9 @@ def _path_in(line: str) -> str:
     for reading in filter(None, (likeliest, cell, cell.replace("\\", "/"))):
         if path := _as_on_disk(os.path.expanduser(reading)):
             return path
+    first = FIRST_CELL.match(bare)
+    if first and (path := _as_on_disk(first[1] or first[2])) and os.path.isfile(path):
+        return path
     is_path = cell and without_markers(bare) and not (COMMENT.match(bare) and "/" not in bare)
     return os.path.expanduser(likeliest) if is_path else ""
 

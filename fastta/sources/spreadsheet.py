@@ -16,7 +16,7 @@ SAVE_AS_UTF8 = (
     "CSV UTF-8, in PowerShell -Encoding utf8)"
 )
 SEPARATORS = "\t;,"  # a tie goes to the first, which is the least likely to be part of a cell
-SEPARATOR_LINE = re.compile(r'\A\s*"?sep=([\t;,|: ])"?[\t;, ]*$', re.IGNORECASE | re.MULTILINE)
+SEPARATOR_LINE = re.compile(r'\s*"?sep=([\t;,|: ])"?[\t;, ]*$', re.IGNORECASE | re.MULTILINE)
 FENCE = re.compile(r"^[ \t]*(```|~~~)[\w`~+-]*[ \t]*$", re.MULTILINE)
 COMMENT = re.compile(r"#+(\s|$)")
 SAMPLE_LINES, SAMPLE_LETTERS = 100, 1 << 16
@@ -99,7 +99,8 @@ def without_markers(text: str) -> str:
     """With Markdown's code fences and Excel's `sep=` line left blank."""
     if "```" in text or "~~~" in text:
         text = FENCE.sub("", text)
-    return SEPARATOR_LINE.sub(lambda found: "\n" * found[0].count("\n"), text, count=1)
+    named = SEPARATOR_LINE.match(text, endpos=SAMPLE_LETTERS)
+    return "\n" * named[0].count("\n") + text[named.end() :] if named else text
 
 
 def as_text(cell: str) -> str:

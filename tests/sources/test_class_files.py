@@ -149,8 +149,8 @@ def test_numbers_and_settings_words_can_still_be_classes_with_descriptions():
         ("0 cat\n0 dog", "each line is read as one class", ("0 cat", "0 dog")),
         ("cat\n1 dog\n2 fox", "'cat' has no id", ("cat", "1 dog", "2 fox")),
         ("0 cat,1 dog", "the number in '0 cat' enters the prompt", ("0 cat", "1 dog")),
-        ('{"0": "a photo of 0", "1": "a photo of 1"}', "'0' is read as a class", ("0", "1")),
-        ('{"0": "cat", "1": "dog", "x": "y"}', "'0' is read as a class", ("0", "1", "x")),
+        ('{"0": "a photo of 0", "1": "a photo of 1"}', "0 is read as a class", ("0", "1")),
+        ("id,name", "looks like a header", ("id", "name")),
         ('{"17": "cat", "18": "dog"}', "17 is read as the id of 'cat'", ("cat", "dog")),
         ('{"classes": ["cat", "dog"], "templates": ["{}"]}', "from `classes`", ("cat", "dog")),
         ("nc: 3\nnames: [cat, dog]", "`nc` is 3", ("cat", "dog")),
@@ -193,6 +193,9 @@ def test_a_folder_is_matched_by_name_by_id_or_by_both():
         ("a.yaml", "names:\n  0: cat\n  0: dog", "id 0 is given to 'cat' and to 'dog'"),
         ("a.yaml", "names:\n  0: cat\n  1:", "of id 1 is blank"),
         ("a.json", '{"0": "cat", "1": null}', "of id 1 must be text"),
+        ("a.json", '{"0": "cat", "1": "dog", "x": "y"}', "key 'x' is not an id"),
+        ("a.json", '{"cat": 0, "dog": 1, "fox": null}', "id of 'fox' must be a whole number"),
+        ("a.csv", 'cat\n"dog\nor puppy"', "is not one name"),
         ("a.json", '[{"id": 1}, {"id": 2}]', 'must have a "name"'),
         ("a.csv", "id,name\n0,cat\n1,\n2,dog", "line 3 has no 'name'"),
         ("a.csv", "id,name\n0,cat\n1,crane,bird", "line 3 has more cells"),
@@ -215,7 +218,9 @@ def test_a_huge_file_is_refused_unread(tmp_path):
             reader(tmp_path / "huge.txt")
 
 
-@pytest.mark.parametrize("join", ["\n".join, ",".join, json.dumps])
+@pytest.mark.parametrize(
+    "join", ["\n".join, ",".join, json.dumps, lambda names: "{" + '"a": [],' * len(names)]
+)
 def test_too_many_classes_are_refused_before_any_is_looked_at(tmp_path, join):
     with pytest.raises(ValueError, match="limit of 1,000,000 classes"):
         read(tmp_path, join(["a"] * (MAX_CLASSES + 1)))

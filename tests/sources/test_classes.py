@@ -160,3 +160,10 @@ def test_a_bad_template_file_is_refused_by_name(tmp_path, text):
     (tmp_path / "mine.txt").write_text(text)
     with pytest.raises(ValueError, match=r"mine\.txt"):
         read_templates(tmp_path / "mine.txt")
+
+
+def test_templates_come_without_a_spreadsheets_other_columns(tmp_path):
+    text = 'a {}, a pet.,\n"the\u00a0{}, small",checked\n'
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    with pytest.warns(UserWarning, match="cells without {} .* are passed over"):
+        assert read_templates(tmp_path / "a.csv") == ("a {}, a pet.", "the {}, small")

@@ -30,6 +30,7 @@ def read(tmp_path, monkeypatch):
     [
         'a/1.jpg\r\n\r\n "a/b, c.jpg" \r\ngone.jpg',
         'sep=,\n# Mine\na/1.jpg,\n""\n,\n"a/b, c.jpg",\ngone.jpg\n',
+        'a/1.jpg,cat,0.9\n"a/b, c.jpg";dog\ngone.jpg',
         "```text\n'a/1.jpg'\na/b, c.jpg\ngone.jpg\n```",
     ],
 )

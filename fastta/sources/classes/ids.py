@@ -8,7 +8,7 @@ from numbers import Integral
 WORDNET_ID = re.compile(r"n[0-9]{8}")
 _ID = rf"[0-9]{{1,12}}|{WORDNET_ID.pattern}|/[mg]/\w+"  # the last is of Open Images
 ID = re.compile(f"-1|{_ID}")
-NAMELESS = re.compile(rf"{_ID}|([a-z]|class|label|category|id)[ _-]?[0-9]+", re.IGNORECASE)
+NAMELESS = re.compile(rf"{_ID}|([a-z]|class|label|category|id)[ _-]?[0-9]+|id", re.IGNORECASE)
 
 # A firm mark sets an id apart for certain. A loose one may be part of the name, as in "7 up".
 _FIRM = r" *[\t;|=]\s*| *(?:,(?![0-9]{3})|:(?![0-9]))\s*|[.)]\s+"
@@ -22,6 +22,8 @@ ID_LAST = re.compile(
 
 def as_id(value: object) -> str | None:
     """An id in one spelling, so that 7, "7" and "007" are the same. None for anything else."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if isinstance(value, Integral) and not isinstance(value, bool):
         return str(value) if abs(int(value)) < 10**12 else None
     if not isinstance(value, str) or not ID.fullmatch(text := value.strip()):

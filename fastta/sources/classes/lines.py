@@ -30,6 +30,8 @@ from fastta.sources.classes.tables import ID_COLUMN, MARKDOWN_RULE, NAME_COLUMN,
 from fastta.sources.spreadsheet import COMMENT, without_markers
 
 SEPARATORS = ",;\t"
+LINE_BREAKS = "\n\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # those of str.splitlines
+COLUMN_BREAK = re.compile(r"[,;]\S|\t")
 BULLET = re.compile(r"([-*•]|\d+[.):])\s+")
 QUOTED_NAME = re.compile(r"\s*['\u2018\u201c](.+)['\u2019\u201d]\s*")
 SPACED_HEADER = re.compile(f"({ID_COLUMN.pattern}) ({NAME_COLUMN.pattern})")
@@ -41,8 +43,8 @@ KEEP_NUMBERS = "if the numbers are part of the names, give the classes as a JSON
 
 def filled_lines(text: str) -> list[str]:
     """The lines that hold something, without comments, fences or a spreadsheet's empty cells."""
-    if text.count("\n") > 3 * MAX_CLASSES:
-        raise ValueError(f"the list is past the limit of {3 * MAX_CLASSES:,} lines")
+    if sum(map(text.count, LINE_BREAKS)) > 2 * MAX_CLASSES:
+        raise ValueError(f"the list is past the limit of {2 * MAX_CLASSES:,} lines")
     lines = map(str.strip, without_markers(text).splitlines())
     return [
         line
@@ -60,7 +62,10 @@ def from_lines(text: str) -> ClassList:
     lines = filled_lines(text)
     check_count(len(lines))
     if len(lines) < 2:
-        return named(_unquoted(_cells(lines[0])) if lines else [])
+        names = _unquoted(cells_of(lines[0])) if lines else []
+        if len(names) == 2 and SPACED_HEADER.fullmatch(class_key(" ".join(names))):
+            warn(f"{shown(lines[0])} is read as two classes, although it looks like a header")
+        return named(names)
     check_length("the line", max(lines, key=len), MAX_PROMPT_LETTERS)
     if table := from_table(text):
         return table
@@ -137,7 +142,7 @@ def _unquoted(names: list[str]) -> list[str]:
     return names
 
 
-def _cells(line: str) -> list[str]:
+def cells_of(line: str) -> list[str]:
     if sum(map(line.count, SEPARATORS + '"')) > 4 * MAX_CLASSES:
         check_count(len(line))
     unquoted = "".join(line.split('"')[::2])
@@ -153,10 +158,10 @@ def _only_name(line: str) -> str:
     """A comma and a space belong to the name, as in "crane, the bird". A bare one parts columns."""
     name = line.rstrip(SEPARATORS)
     is_wrapped_list = line[-1] in ",;" and line[-1] in name
-    if not (name.startswith('"') or is_wrapped_list or re.search(r"[,;]\S|\t", name)):
+    if not (name.startswith('"') or is_wrapped_list or COLUMN_BREAK.search(name)):
         return name
-    cells = _cells(name)
-    if len(cells) != 1:
+    cells = cells_of(name)
+    if len(cells) != 1 or (name.startswith('"') and name.count('"') % 2):
         advice = "put each on a line, quote it, or head the column of names with `name`"
         raise ValueError(f"the line {shown(line)} is not one name: {advice}")
     return cells[0]

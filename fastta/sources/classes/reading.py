@@ -9,7 +9,14 @@ from pathlib import Path
 from fastta.core.options import MAX_CLASSES
 from fastta.sources.classes.class_list import MAX_FILE_BYTES, ClassList, named, shown, warn
 from fastta.sources.classes.lines import from_lines
-from fastta.sources.classes.structured import LIST_KEYS, Pairs, from_data, parse_json, parse_yaml
+from fastta.sources.classes.structured import (
+    LIST_KEYS,
+    MAX_YAML_LETTERS,
+    Pairs,
+    from_data,
+    parse_json,
+    parse_yaml,
+)
 from fastta.sources.images import class_folders
 from fastta.sources.spreadsheet import FENCE, plain_text, read_text, without_markers
 
@@ -60,7 +67,7 @@ def _from_text(text: str, suffix: str = "") -> ClassList:
         return from_data(parse_yaml(bare))
     if suffix == ".json" or start.startswith(("[", "{")):
         return from_data(parse_yaml(bare) if suffix in (".yaml", ".yml") else parse_json(bare))
-    if suffix in (".yaml", ".yml") or YAML_LIST.search(bare):
+    if suffix in (".yaml", ".yml") or YAML_LIST.search(bare, endpos=MAX_YAML_LETTERS):
         data = parse_yaml(bare)
         if isinstance(data, list | Pairs):
             return from_data(data, is_settings=True)

@@ -50,8 +50,9 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def parse_json(text: str) -> Any:
-    if text.count("[") + text.count("{") > 2 * MAX_CLASSES:
-        raise ValueError(f"the JSON is past the limit of {2 * MAX_CLASSES:,} lists and objects")
+    # Counted roughly, because parsing so much would take seconds and gigabytes.
+    if text.count('":') > MAX_CLASSES or sum(map(text.count, ("[", "{", '",'))) > 2 * MAX_CLASSES:
+        raise ValueError(f"the JSON is past the limit of {MAX_CLASSES:,} classes or other entries")
     try:
         return json.loads(text, object_pairs_hook=Pairs)
     except (ValueError, RecursionError) as error:
@@ -113,9 +114,22 @@ def _from_entries(data: list[Any] | dict[Any, Any] | Pairs, is_settings: bool) -
         return _from_id_map(pairs) or described(pairs)
     if is_settings and not _are_prompts([next(iter(_listed(v)), "{}") for _, v in pairs]):
         raise ValueError("it has no `names` with a list of classes")
-    if 2 * len(numbered) > len(pairs) and isinstance(numbered[0][1], str):
-        _warn_of_numbers_as_classes(*numbered[0])
+    _refuse_a_broken_id_map(pairs, numbered)
     return described(pairs)
+
+
+def _refuse_a_broken_id_map(pairs: list[tuple[Any, Any]], numbered: list[tuple[Any, Any]]) -> None:
+    """One stray entry must not turn all the ids into classes, or into descriptions."""
+    names = [name for _, name in numbered if isinstance(name, str)]
+    is_map = 2 * len(names) > len(pairs) and may_be_ids([str(as_id(key)) for key, _ in numbered])
+    if is_map and not _are_prompts(names):
+        stray = next(key for key, _ in pairs if not as_id(key))
+        advice = "delete it, or if the keys are the classes put each description in a list"
+        raise ValueError(f"the key {shown(stray)} is not an id like the others: {advice}")
+    strays = [(name, value) for name, value in pairs if not as_id(value)]
+    if strays and 2 * len(strays) < len(pairs):
+        name, value = map(shown, strays[0])
+        raise ValueError(f"the id of {name} must be a whole number, not {value}")
 
 
 def _from_id_map(pairs: list[tuple[Any, Any]]) -> ClassList | None:
@@ -126,15 +140,11 @@ def _from_id_map(pairs: list[tuple[Any, Any]]) -> ClassList | None:
         if any(isinstance(name, list | tuple) for name in names):
             return None
         if _are_prompts(names):
-            _warn_of_numbers_as_classes(*pairs[0])
+            warn(f"{ids[0]} is read as a class, and {shown(names[0])} as its description")
             return None
         if not may_be_ids(ids):
             warn(f"{ids[0]} is read as the id of {shown(names[0])}: put a description in a list")
     return identified(list(zip(ids, names, strict=True)))
-
-
-def _warn_of_numbers_as_classes(key: Any, value: Any) -> None:
-    warn(f"{shown(key)} is read as a class, and {shown(value)} as its description")
 
 
 def _name_in(value: Any) -> Any:

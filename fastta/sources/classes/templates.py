@@ -5,8 +5,14 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from fastta.sources.classes.class_list import MAX_PROMPT_LETTERS, check_length, shown
-from fastta.sources.classes.lines import SEPARATORS, filled_lines, without_bullets
+from fastta.sources.classes.class_list import MAX_PROMPT_LETTERS, check_length, shown, warn
+from fastta.sources.classes.lines import (
+    COLUMN_BREAK,
+    SEPARATORS,
+    cells_of,
+    filled_lines,
+    without_bullets,
+)
 from fastta.sources.classes.structured import parse_json
 from fastta.sources.spreadsheet import read_text, without_markers
 
@@ -48,9 +54,19 @@ def _templates_in(text: str, suffix: str) -> list[str]:
             raise ValueError(f"the JSON must be a list of templates, not {shown(listed)}")
         return listed
     lines = without_bullets(filled_lines(text))
-    if suffix == ".csv":  # an empty column
-        lines = [line.rstrip(SEPARATORS) for line in lines]
-    return list(map(_unquoted, lines))
+    if suffix == ".csv":
+        lines = [template for line in lines for template in _templates_in_row(line)]
+    return [_unquoted(" ".join(line.split())) for line in lines]
+
+
+def _templates_in_row(line: str) -> list[str]:
+    """Without the spreadsheet's other columns. A comma and a space belong to the template."""
+    line = line.rstrip(SEPARATORS)
+    cells = cells_of(line) if COLUMN_BREAK.search(line) else [line]
+    templates = [cell for cell in cells if "{}" in cell] or [line]
+    if len(templates) < len(cells):
+        warn("the cells without {} in the file of templates are passed over")
+    return templates
 
 
 def _unquoted(template: str) -> str:
