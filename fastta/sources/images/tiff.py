@@ -41,7 +41,7 @@ def _is_scientific(page: TiffPage) -> bool:
     if page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB):
         return False
     most_bands = 4 if page.photometric == PHOTOMETRIC.RGB else 1
-    is_planar = page.planarconfig == PLANARCONFIG.SEPARATE
+    is_planar = page.planarconfig == PLANARCONFIG.SEPARATE and page.bitspersample == 8
     return is_planar or _plain_bits(page) is None or page.samplesperpixel > most_bands
 
 
@@ -73,11 +73,12 @@ def _decode(page: TiffPage, bands: list[int]) -> Image.Image:
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # (planes, height, width, bands)
     samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
     has_alpha = len(bands) in (2, 4)
+    says_zero_is_white = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
     image = to_eight_bits(
         samples if bands == list(range(page.samplesperpixel)) else samples[..., bands],
         bits=_plain_bits(page),
         has_alpha=has_alpha,
-        is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE and len(bands) < 3,
+        is_inverted=says_zero_is_white and len(bands) < 3,
         no_data=float(page.nodata) if "GDAL_NODATA" in page.tags else math.nan,
     )
     if has_alpha and EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
