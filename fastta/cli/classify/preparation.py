@@ -37,6 +37,8 @@ def prepare(args: argparse.Namespace, length: int | None) -> tuple[Classifier, P
     examples = images_in(args.examples, "--examples") if args.examples else []
     typical = images_in(args.calibrate, "--calibrate") if args.calibrate else []
 
+    if args.classes is not None:
+        args.classes = resolve_classes(args.classes)
     if args.state and os.path.exists(args.state):
         classifier = _resume(args, options, length)
         progress = Progress.read(classifier, Path(args.state))
@@ -45,7 +47,8 @@ def prepare(args: argparse.Namespace, length: int | None) -> tuple[Classifier, P
         classifier, progress = _create(args, options, length), Progress()
 
     if examples:
-        _teach(classifier, progress, Path(args.examples))
+        classes = args.classes or ClassList.of(classifier.classes)
+        _teach(classifier, classes, progress, Path(args.examples))
         _warn_of_a_lone_class(classifier)
     if typical:
         _calibrate(classifier, progress, typical)
@@ -114,7 +117,7 @@ def _prompts_of(classifier: Classifier) -> tuple[ClassList, tuple[str, ...]]:
 
 def _change_classes(classifier: Classifier, progress: Progress, args: argparse.Namespace) -> None:
     old, old_templates = _prompts_of(classifier)
-    new = old if args.classes is None else resolve_classes(args.classes)
+    new = old if args.classes is None else args.classes
     templates = old_templates if args.templates is None else resolve_templates(args.templates)
     if (new, templates) == (old, old_templates):
         return
@@ -132,15 +135,15 @@ def _change_classes(classifier: Classifier, progress: Progress, args: argparse.N
     say(f"The classes or their prompts have changed: {changes}.")
 
 
-def _teach(classifier: Classifier, progress: Progress, root: Path) -> None:
+def _teach(classifier: Classifier, classes: ClassList, progress: Progress, root: Path) -> None:
     """Teach the examples that the state has not been taught yet."""
-    known = set(map(class_key, classifier.classes))
     folders = class_folders(root)
-    strangers = [folder.name for folder in folders if class_key(folder.name) not in known]
+    places = dict(zip(folders, classes.indices_of_folders(f.name for f in folders), strict=True))
+    strangers = [folder.name for folder, index in places.items() if index is None]
     found = {
-        (class_key(folder.name), image_key(image)): image
-        for folder in folders
-        if class_key(folder.name) in known
+        (class_key(classes.names[index]), image_key(image)): image
+        for folder, index in places.items()
+        if index is not None
         for image in find_images([folder])
     }
     if not found:
@@ -165,8 +168,8 @@ def _teach(classifier: Classifier, progress: Progress, root: Path) -> None:
     classifier.teach(list(new.values()), [label for label, _ in new])
     for label, key in new:
         progress.taught.setdefault(label, []).append(key)
-    classes = counted(len({label for label, _ in new}), "class", "classes")
-    say(f"Taught {counted(len(new), 'example')} of {classes}.")
+    labels = counted(len({label for label, _ in new}), "class", "classes")
+    say(f"Taught {counted(len(new), 'example')} of {labels}.")
 
 
 def _warn_of_a_lone_class(classifier: Classifier) -> None:
