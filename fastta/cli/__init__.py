@@ -36,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: say(f"fastta: warning: {message}")
             # Pillow warns about metadata and sizes of images that it goes on to read well.
             warnings.filterwarnings("ignore", module=r"PIL\.")
+            import_module("fastta.cli.refusals").refuse_bad_files(args)  # --help needs no NumPy
             status = import_module(f"fastta.cli.{args.subcommand}").run(args)
             sys.stdout.flush()
             return status

@@ -97,7 +97,7 @@ def separator_of(text: str) -> str:
 
 def without_markers(text: str) -> str:
     """With Markdown's code fences and Excel's `sep=` line left blank."""
-    if "```" in text or "~~~" in text:
+    if "`" in text or "~" in text:
         text = FENCE.sub("", text)
     named = SEPARATOR_LINE.match(text, endpos=SAMPLE_LETTERS)
     return "\n" * named[0].count("\n") + text[named.end() :] if named else text

@@ -43,7 +43,7 @@ KEEP_NUMBERS = "if the numbers are part of the names, give the classes as a JSON
 
 def filled_lines(text: str) -> list[str]:
     """The lines that hold something, without comments, fences or a spreadsheet's empty cells."""
-    if sum(map(text.count, LINE_BREAKS)) > 2 * MAX_CLASSES:
+    if _count(text, LINE_BREAKS) > 2 * MAX_CLASSES:
         raise ValueError(f"the list is past the limit of {2 * MAX_CLASSES:,} lines")
     lines = map(str.strip, without_markers(text).splitlines())
     return [
@@ -52,6 +52,10 @@ def filled_lines(text: str) -> list[str]:
         if line.strip(',;\t "') or line == '"' or '"""' in line
         if line[0] != "#" or not COMMENT.match(line)
     ]
+
+
+def _count(text: str, letters: str) -> int:
+    return sum(text.count(letter) for letter in letters if letter in text)  # `in` is far quicker
 
 
 def without_bullets(lines: list[str]) -> list[str]:
@@ -143,7 +147,7 @@ def _unquoted(names: list[str]) -> list[str]:
 
 
 def cells_of(line: str) -> list[str]:
-    if sum(map(line.count, SEPARATORS + '"')) > 4 * MAX_CLASSES:
+    if _count(line, SEPARATORS + '"') > 4 * MAX_CLASSES:
         check_count(len(line))
     unquoted = "".join(line.split('"')[::2])
     separator = next((mark for mark in SEPARATORS if mark in unquoted), ",")
@@ -151,7 +155,7 @@ def cells_of(line: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:  # which a single line gets only for a huge cell
         raise ValueError(f"a name is past the limit of {MAX_NAME_LETTERS:,} letters") from None
-    return [cell for cell in cells if cell.strip()]
+    return list(filter(str.strip, cells))
 
 
 def _only_name(line: str) -> str:

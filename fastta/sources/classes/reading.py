@@ -76,7 +76,7 @@ def _from_text(text: str, suffix: str = "") -> ClassList:
 
 def _fenced_part(text: str) -> str:
     """The code block of a chat's answer or a README, on the lines where it was."""
-    if "```" not in text:
+    if "`" not in text:
         return text
     fences = list(itertools.islice(FENCE.finditer(text), 3))
     if len(fences) != 2:

@@ -1,8 +1,12 @@
 """Users' own files, through the whole command."""
 
 import os
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fastta.demo import CLASSES
@@ -26,3 +30,18 @@ def test_a_pipe_among_the_examples_is_named_and_not_waited_for(classify, flag):
     draw_folders(Path("examples"), CLASSES[:2], each=1)
     os.mkfifo(f"examples/{CLASSES[0]}/x.jpg")
     assert "x.jpg: a pipe, not an image file" in classify("photos", flag, "examples").err
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("label . --classes long.txt", "past the limit"), ("eval dtd=a.npz", "claims 99 items")],
+)
+def test_a_file_past_a_limit_is_refused_before_torch_is_imported(tmp_path, command, cause):
+    (tmp_path / "long.txt").write_text("cat\n" + "x" * 200_000)
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as file, file.open("image.npy", "w") as array:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (99,)}
+        np.lib.format.write_array_header_1_0(array, header)
+    script = "import os, sys, fastta.cli as cli; os.chdir(sys.argv[1]); cli.main(sys.argv[2:])"
+    arguments = [f"{script}; sys.exit('torch' in sys.modules)", tmp_path, *command.split()]
+    result = subprocess.run([sys.executable, "-c", *arguments], capture_output=True, text=True)
+    assert (result.returncode, cause in result.stderr) == (0, True)
