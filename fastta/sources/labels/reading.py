@@ -140,6 +140,24 @@ def typed_label(sheet: Sheet, row: Row) -> str:
     return label if is_typed_over else ""
 
 
+def count_typed_labels(text: str) -> int:
+    """How many labels a person has typed into a text, which need not be a labels file at all."""
+    try:
+        sheet = Sheet(text)
+    except ValueError:
+        return 0
+
+    def is_typed(row: Row) -> bool:
+        typed, label = typed_label(sheet, row), sheet.cell(row, "label").strip()
+        if not sheet.holds_results or labelled_by(sheet, row) == "model":
+            return bool(typed) and "." in sheet.cell(row, "path")
+        # Results repeat the labels that the run was given.
+        repeated = (sheet.cell(row, "top1").strip() or label) if label else NO_CLASS_CELL
+        return typed not in ("", repeated)
+
+    return sum(map(is_typed, sheet.rows))
+
+
 def report_strangers(path: str | os.PathLike[str], sheet: Sheet, labels: Labels) -> None:
     """A deleted photo must not stop a run, but a file that is about other photos does."""
     if not labels.strangers:

@@ -36,7 +36,9 @@ class Sheet:
         self._header = next(filter(_is_header, rows[:TITLE_ROWS]), None)
         self._columns = _columns(self._header) if self._header else {"path": 0, "label": 1}
         self._width = max((len(row.cells) for row in rows), default=2)
-        self.rows = [row for row in rows if self._holds_data(row)]
+        body = [row for row in rows if row.line >= (self._header or row).line]
+        self._headers = {row.line: row for row in body if self._repeats_header(row)}
+        self.rows = [row for row in body if row.line not in self._headers]
         if not self._header and rows and self._width < 2:
             raise ValueError(f"line {rows[0].line}: a row needs a path and a label")
         # As `label` and `classify` write them, with the model's labels in the column `label`.
@@ -78,21 +80,20 @@ class Sheet:
                 cells = changes.get(row.line, {})
                 replace(row, "" if cells is None else written(row.cells, cells))
         lines += [written([], cells) for cells in added]
-        if new and self._header:
-            replace(self._header, written(self._header.cells, {c: c for c in new}))
-        elif not self._header:
+        for header in self._headers.values() if new else ():
+            replace(header, written(header.cells, {c: c for c in new}))
+        if not self._header:
             first = self.rows[0].line - 1 if self.rows else len(lines) - len(added)
             lines.insert(first, written([], {c: c for c in columns}))
         return Sheet("".join(lines))
 
-    def _holds_data(self, row: Row) -> bool:
-        if self._header and row.line <= self._header.line:
-            return False
+    def _repeats_header(self, row: Row) -> bool:
+        """Files that were joined have several."""
         if "." in self.cell(row, "path") or not _is_header(row):  # the first is the quick test
-            return True
+            return False
         if self._header is None or _columns(row) != self._columns:
             raise ValueError(f"line {row.line} starts another table: give each a file of its own")
-        return False
+        return True
 
 
 def unguarded(cell: str) -> str:

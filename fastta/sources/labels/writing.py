@@ -1,7 +1,7 @@
 """A labels file that is open for answers, while a spreadsheet may save it too."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from fastta.core.storage import write_atomically
@@ -32,9 +32,6 @@ class LabelsFile:
         # What was done through this object, to mend a save of an older copy.
         self._replaced: dict[int, set[Answer | None]] = {}
         self._changed_classes = False
-
-    def save(self) -> None:
-        self._write(self._sheet)
 
     def refresh(self) -> int | None:
         """Take in another program's save, or return None if there was none.
@@ -71,11 +68,9 @@ class LabelsFile:
         for index in answers:
             self._replaced.setdefault(index, set()).add(before.get(index))
 
-    def ask(self, guesses: Mapping[int, str], *, audit: bool = False) -> None:
-        """Add a row with an empty label for each of these photos."""
-        if self._sheet.holds_results:
-            raise ValueError(f"{self.path} holds results: choose another file for the questions")
-        self._write(with_questions(self._sheet, self._paths(guesses), audit=audit))
+    def ask(self, guesses: Mapping[int, str], sample: Iterable[int]) -> None:
+        """Add a row with an empty label for each suggested photo, and each of an audit's sample."""
+        self._write(self._sheet.edited({}, _questions(self.photos, self._folder, guesses, sample)))
 
     def add_class(self, name: str) -> str:
         """Returns the name as it was tidied."""
@@ -131,9 +126,6 @@ class LabelsFile:
                 added[path] = {"path": path, **_filled(sheet, Row(0, []), answer)}
         return sheet.edited(changes, added.values()) if answers else sheet
 
-    def _paths(self, guesses: Mapping[int, str]) -> dict[str, str]:
-        return {self.photos.path_to(i, self._folder): guess for i, guess in guesses.items()}
-
     def _read(self, sheet: Sheet) -> Labels:
         with reading.naming(self.path):
             return reading.labels_in(sheet, self._find, reading.changed_classes(sheet, self._given))
@@ -153,10 +145,18 @@ class LabelsFile:
         return (status.st_ino, status.st_mtime_ns, status.st_size) if status.st_size else None
 
 
-def with_questions(sheet: Sheet, guesses: Mapping[str, str], *, audit: bool) -> Sheet:
-    by = "audit" if audit else "user"
-    rows = ({"path": path, "labelled_by": by, "guess": guess} for path, guess in guesses.items())
-    return sheet.edited({}, rows)
+def question_table(photos: Photos, guesses: Mapping[int, str], sample: Iterable[int]) -> str:
+    """The text of a new file with the rows of `LabelsFile.ask`."""
+    return Sheet("").edited({}, _questions(photos, os.getcwd(), guesses, sample)).text
+
+
+def _questions(
+    photos: Photos, folder: str, guesses: Mapping[int, str], sample: Iterable[int]
+) -> Iterator[Cells]:
+    for index, guess in guesses.items():
+        yield {"path": photos.path_to(index, folder), "labelled_by": "user", "guess": guess}
+    for index in sample:  # with no guess, which would sway the answer
+        yield {"path": photos.path_to(index, folder), "labelled_by": "audit"}
 
 
 def _filled(sheet: Sheet, row: Row, answer: Answer) -> Cells:

@@ -24,7 +24,7 @@ def test_the_file_as_it_is_released(photos):
     file.answer({0: CAT, 1: Answer(None), 2: Answer("=1+1", audit=True)})
     file.rename_class("cat", "house  cat")
     file.add_class("cow")
-    file.ask({3: "dog"})
+    file.ask({3: "dog"}, [4])
     assert FILE.read_bytes().decode() == (
         "\ufeffpath,label,labelled_by,class_change,guess\n"
         "photos/a.jpg,house cat,user,,\n"
@@ -33,6 +33,7 @@ def test_the_file_as_it_is_released(photos):
         ",house cat,,renamed from cat,\n"
         ",cow,,added,\n"
         "photos/x/twin.jpg,,user,,dog\n"
+        "photos/y/twin.jpg,,audit,,\n"
     )
 
 
@@ -51,6 +52,11 @@ def test_in_results_an_answer_is_a_correction(photos):
     assert FILE.read_text() == text.replace("model,", "model,dog")
     file.answer({0: None})
     assert FILE.read_text() == text
+
+
+def test_joined_files_gain_a_column_under_each_header(photos, read):
+    opened(photos, "path,label\na.jpg,cat\npath,label\nb.jpg,dog\n").add_class("cow")
+    assert (read().answers, read().classes.names[-1]) == ({0: CAT, 1: DOG}, "cow")
 
 
 def test_a_save_of_an_older_copy_loses_neither_side(photos, read):
@@ -102,7 +108,7 @@ def test_after_any_changes_the_file_says_what_was_answered(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.fsync", lambda _: None)
     rng, photos = random.Random(seed), Photos(AWKWARD_FILES)
-    start = [None, "./a.jpg,cat,note", "Label;Path\ncat;a.jpg", RESULTS + "a.jpg,cat,1,1,cat,user,"]
+    start = ["\n", "./a.jpg,cat,note", "Label;Path\ncat;a.jpg", RESULTS + "a.jpg,cat,1,1,cat,user,"]
     file = opened(photos, start[seed % 4])
     names, answers = list(CLASSES.names), {11: CAT} if seed % 4 else {}
     for _ in range(40):
@@ -122,7 +128,6 @@ def test_after_any_changes_the_file_says_what_was_answered(tmp_path, monkeypatch
             else:
                 names[names.index(old)] = new = file.rename_class(old, new)
                 answers |= {i: Answer(new, a.audit) for i, a in answers.items() if a.label == old}
-        file.save()
         saved = read_labels([FILE], photos, CLASSES)
         assert (list(saved.classes.names), saved.answers) == (names, answers)
         assert (saved.classes, saved.answers) == (file.labels.classes, file.labels.answers)
