@@ -87,20 +87,23 @@ def _outside(
         )
 
 
+def check_file_name(flag: str, name: str) -> None:
+    if os.path.isdir(name) or not name:
+        raise ValueError(f"{flag} needs a file, and {name!r} is a folder")
+    if not Path(name).parent.is_dir():
+        raise ValueError(f"{flag} {name}: the folder {Path(name).parent} does not exist")
+    if Path(name).suffix.lower() in EXTENSIONS:
+        raise ValueError(f"{flag} {name} is named like an image: choose another name")
+
+
 def check_destinations(args: argparse.Namespace, images: Iterable[Path]) -> None:
     """Refuse, before any work, an output or a state file that can't or must not be written."""
     if args.sort_into and os.path.exists(args.sort_into) and not os.path.isdir(args.sort_into):
         raise ValueError(f"--sort-into needs a folder, and {args.sort_into} is a file")
     state = getattr(args, "state", None)
     for flag, name in (("--output", args.output), ("--state", state)):
-        if name is None:
-            continue
-        if os.path.isdir(name) or not name:
-            raise ValueError(f"{flag} needs a file, and {name!r} is a folder")
-        if not Path(name).parent.is_dir():
-            raise ValueError(f"{flag} {name}: the folder {Path(name).parent} does not exist")
-        if Path(name).suffix.lower() in EXTENSIONS:
-            raise ValueError(f"{flag} {name} is named like an image: choose another name")
+        if name is not None:
+            check_file_name(flag, name)
     if args.output is None:
         return
     if state and Path(state).resolve() == Path(args.output).resolve():

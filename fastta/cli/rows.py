@@ -46,6 +46,7 @@ def _rounded(value: Any) -> Any:
 class Format:
     name: str  # "csv" or "jsonl"
     top_k: int
+    last_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, args: argparse.Namespace, classes: Sequence[str]) -> "Format":
@@ -56,15 +57,15 @@ class Format:
         if self.name == "jsonl":
             return ""
         ranks = range(1, self.top_k + 1)
-        return _csv_line(
-            [*COLUMNS, *(f"top{k}{end}" for k in ranks for end in ("", "_probability"))]
-        )
+        top = (f"top{k}{end}" for k in ranks for end in ("", "_probability"))
+        return _csv_line([*COLUMNS, *top, *self.last_columns])
 
     def line(self, row: Row) -> str:
         if self.name == "jsonl":
             return json.dumps(row) + "\n"
         top = [value for entry in row["top"] for value in entry.values()]
         cells = [row[column] for column in COLUMNS[1:]] + (top or [None] * 2 * self.top_k)
+        cells += [row[column] for column in self.last_columns]
         guarded = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
         return _csv_line([path_as_text(row["path"]), *guarded])
 
