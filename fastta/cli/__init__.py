@@ -18,6 +18,7 @@ from fastta.cli.console import Status, say
 SUBCOMMANDS = {
     "demo": "try the methods on a toy model, with no network or data",
     "label": "label a whole folder at once, each image with the help of the others",
+    "review": "correct and check a folder's labels on a page in your browser",
     "classify": "label a stream of images, and adapt to them along the way",
     "eval": "measure methods on labelled images or features",
     "embed": "write the features of images to a file",

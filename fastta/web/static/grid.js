@@ -1,0 +1,149 @@
+// A grid of any number of photos, with a selection. Only the rows in sight are in the page.
+
+import { imageAddress } from "./api.js";
+import { element, labelText, percent } from "./dom.js";
+
+const CAPTION = 26; // pixels under each photo
+const SPARE_ROWS = 2;
+
+export class Grid {
+  photos = [];
+  selected = new Set();
+  #tiles = new Map();
+  #cursor = 0;
+  #anchor = 0;
+  #columns = 1;
+  #side = 1;
+
+  /** `open(id)` asks for the large view, and `changed()` follows each change of the selection. */
+  constructor(root, { open, changed }) {
+    Object.assign(this, { root, open, changed, canvas: element("div") });
+    root.append(this.canvas);
+    root.onscroll = () => this.#draw();
+    new ResizeObserver(() => this.#draw()).observe(root);
+  }
+
+  /** With `named`, each photo shows its label. With `fresh`, the grid starts at its top. */
+  show(photos, { named, fresh }) {
+    Object.assign(this, { photos, named });
+    if (fresh) [this.#cursor, this.#anchor, this.root.scrollTop] = [0, 0, 0];
+    this.#cursor = Math.max(Math.min(this.#cursor, photos.length - 1), 0);
+    this.select(fresh ? [] : photos.filter(({ id }) => this.selected.has(id)));
+  }
+
+  select(photos) {
+    this.selected = new Set(photos.map(({ id }) => id));
+    this.#draw();
+    this.changed();
+  }
+
+  get selection() {
+    return this.photos.filter(({ id }) => this.selected.has(id));
+  }
+
+  get atCursor() {
+    return this.photos[this.#cursor];
+  }
+
+  /** Returns whether the key was used up. */
+  key(event) {
+    const page = this.#columns * Math.max(Math.floor(this.root.clientHeight / this.#height), 1);
+    const move = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      ArrowUp: -this.#columns,
+      ArrowDown: this.#columns,
+      PageUp: -page,
+      PageDown: page,
+      Home: -Infinity,
+      End: Infinity,
+    }[event.key];
+    if (!this.atCursor) return false;
+    if (move) this.#move(move, event.shiftKey);
+    else if (event.key === " ") this.#choose(this.#cursor, event.shiftKey);
+    else if (event.key === "Enter") this.open(this.atCursor.id);
+    else return false;
+    return true;
+  }
+
+  get #height() {
+    return this.#side + CAPTION;
+  }
+
+  #move(by, extend) {
+    const from = this.#cursor;
+    this.#cursor = Math.min(Math.max(from + by, 0), this.photos.length - 1);
+    const top = Math.floor(this.#cursor / this.#columns) * this.#height;
+    const lowest = top + this.#height - this.root.clientHeight;
+    this.root.scrollTop = Math.min(Math.max(this.root.scrollTop, lowest), top);
+    if (!extend) return this.#draw();
+    this.#anchor = from;
+    this.#choose(this.#cursor, true);
+  }
+
+  #choose(place, extend) {
+    const { id } = this.photos[place];
+    const [first, last] = [Math.min(this.#anchor, place), Math.max(this.#anchor, place)];
+    if (extend) for (const photo of this.photos.slice(first, last + 1)) this.selected.add(photo.id);
+    else if (!this.selected.delete(id)) this.selected.add(id);
+    this.#cursor = this.#anchor = place;
+    this.#draw();
+    this.changed();
+  }
+
+  #draw() {
+    const { scrollTop, clientHeight } = this.root;
+    const width = this.canvas.clientWidth;
+    if (!width) return;
+    this.#columns = Math.max(Math.floor(width / (width < 600 ? 110 : 160)), 1);
+    this.#side = width / this.#columns;
+    this.canvas.style.height = `${Math.ceil(this.photos.length / this.#columns) * this.#height}px`;
+    this.canvas.style.setProperty("--side", `${this.#side}px`);
+
+    const firstRow = Math.max(Math.floor(scrollTop / this.#height) - SPARE_ROWS, 0);
+    const lastRow = Math.ceil((scrollTop + clientHeight) / this.#height) + SPARE_ROWS;
+    const end = Math.min(lastRow * this.#columns, this.photos.length);
+    const gone = this.#tiles;
+    this.#tiles = new Map();
+    for (let place = firstRow * this.#columns; place < end; place++) {
+      const { id } = this.photos[place];
+      this.#tiles.set(id, this.#fill(gone.get(id) ?? this.#tile(id), place));
+      gone.delete(id);
+    }
+    for (const tile of gone.values()) {
+      tile.firstChild.removeAttribute("src"); // drops a request that has not been answered yet
+      tile.remove();
+    }
+    this.root.setAttribute("aria-activedescendant", `photo-${this.atCursor?.id}`);
+  }
+
+  #tile(id) {
+    const zoom = element("button", { type: "button", tabIndex: -1, title: "Large view" }, "View");
+    const image = element("img", { src: imageAddress(id, "small"), alt: "", decoding: "async" });
+    const tile = element("div", { id: `photo-${id}`, className: "tile", role: "option" });
+    tile.append(image, element("small"), zoom);
+    tile.ondblclick = () => this.open(id);
+    tile.onclick = (event) => {
+      this.root.focus();
+      if (event.target === zoom) this.open(id);
+      else this.#choose(Number(tile.dataset.place), event.shiftKey);
+    };
+    return this.canvas.appendChild(tile);
+  }
+
+  #fill(tile, place) {
+    const photo = this.photos[place];
+    const [row, column] = [Math.floor(place / this.#columns), place % this.#columns];
+    const standing = photo.by === "model" ? percent(photo.confidence) : "✓ yours";
+    const caption = this.named ? `${standing} · ${labelText(photo.label)}` : standing;
+    if (tile.children[1].textContent !== caption) tile.children[1].textContent = caption;
+    tile.title = photo.name;
+    tile.dataset.place = place;
+    tile.ariaSelected = this.selected.has(photo.id);
+    tile.classList.toggle("cursor", place === this.#cursor);
+    tile.classList.toggle("yours", photo.by !== "model");
+    tile.classList.toggle("doubtful", photo.check);
+    tile.style.translate = `${column * this.#side}px ${row * this.#height}px`;
+    return tile;
+  }
+}
