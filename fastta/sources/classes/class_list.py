@@ -18,7 +18,6 @@ from fastta.sources.classes.ids import (
     without_id,
 )
 
-MAX_FILE_BYTES = 32 << 20
 MAX_NAME_LETTERS = 1_000
 MAX_PROMPT_LETTERS = 10_000
 
@@ -108,7 +107,6 @@ def described(entries: Sequence[tuple[Any, Any]]) -> ClassList:
     check_count(len(entries))
     names: dict[str, str] = {}
     descriptions = []
-    letters = 0
     for typed, texts in entries:
         name = checked_name(typed)
         key = class_key(name)
@@ -116,11 +114,7 @@ def described(entries: Sequence[tuple[Any, Any]]) -> ClassList:
             also = "" if names[key] == name else f" (also as {shown(names[key])})"
             raise ValueError(f"the class {shown(name)} is listed twice{also}")
         names[key] = name
-        texts = _checked_descriptions(name, texts)
-        letters += len(texts) + sum(map(len, texts))
-        if letters > MAX_FILE_BYTES:  # YAML's aliases can repeat a text without end
-            raise ValueError(f"the descriptions are past the limit of {MAX_FILE_BYTES >> 20} MiB")
-        descriptions.append(tuple(" ".join(text.split()) for text in texts if text.strip()))
+        descriptions.append(_checked_descriptions(name, texts))
     return _finished(ClassList(tuple(names.values()), tuple(descriptions)))
 
 
@@ -186,9 +180,9 @@ def checked_name(name: Any, whose: str = "") -> str:
     return tidy
 
 
-def _checked_descriptions(name: str, given: Any) -> Sequence[str]:
+def _checked_descriptions(name: str, given: Any) -> tuple[str, ...]:
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise ValueError(f"the descriptions of {shown(name)} must be a text or a list of texts")
     check_length("the description", max(texts, key=len, default=""), MAX_PROMPT_LETTERS)
-    return texts
+    return tuple(" ".join(text.split()) for text in texts if text.strip())

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from fastta.core.options import MAX_CLASSES
-from fastta.sources.classes.class_list import MAX_FILE_BYTES, ClassList, named, shown, warn
+from fastta.sources.classes.class_list import ClassList, named, shown, warn
 from fastta.sources.classes.lines import from_lines
 from fastta.sources.classes.structured import (
     LIST_KEYS,
@@ -30,6 +30,7 @@ ClassSource = (
     | Mapping[str, int]
 )
 
+MAX_FILE_BYTES = 32 << 20
 PYTHON_LITERAL = re.compile(r"[\[{]\s*'|\{\s*[0-9]+\s*:")  # which YAML can read
 YAML_LIST = re.compile(rf"^({'|'.join(LIST_KEYS)}):( *[\[{{]| *(#.*)?\n+( +\S|- ))", re.MULTILINE)
 

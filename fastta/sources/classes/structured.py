@@ -20,6 +20,7 @@ from fastta.sources.classes.class_list import (
 from fastta.sources.classes.ids import WORDNET_ID, as_id, may_be_ids
 
 MAX_YAML_LETTERS = 1 << 20  # it is parsed far more slowly than JSON
+MAX_YAML_ALIASES = 100  # each can repeat most of the file
 # Where models' and data sets' settings keep their classes, the most reliable first.
 LIST_KEYS = (
     *("id2label", "label2id", "names", "class_names", "classnames", "label_names"),
@@ -44,6 +45,14 @@ class Pairs:
 
 class _TextLoader(yaml.BaseLoader):
     """Keeps every value as text, so that the classes `no` and `007` stay what they are."""
+
+    aliases = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.aliases += self.check_event(yaml.AliasEvent)
+        if self.aliases > MAX_YAML_ALIASES:
+            raise ValueError(f"it is past the limit of {MAX_YAML_ALIASES} aliases")
+        return super().compose_node(parent, index)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         return Pairs(self.construct_pairs(node, deep))
