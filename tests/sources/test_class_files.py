@@ -118,6 +118,7 @@ def test_tables_and_what_surrounds_them(tmp_path, text):
         ["stage 1", "stage 2", "stage 3"],
         ["Boeing 747", "Airbus 320"],
         ["ratio 16:9", "ratio 4:3"],
+        ["no label", "label"],
         ["3D printer", "4x4"],
         ["cat", "label, a sticker", "crane, the bird"],
         ["inch", '"', "}", "names"],

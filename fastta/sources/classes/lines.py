@@ -49,7 +49,7 @@ def filled_lines(text: str) -> list[str]:
     return [
         line
         for line in lines
-        if line.strip(',;\t "') or line == '"' or '"""' in line
+        if line.strip(',;\t "') or line == '"' or '"""' in line  # a name can be a quote
         if line[0] != "#" or not COMMENT.match(line)
     ]
 
@@ -75,8 +75,7 @@ def from_lines(text: str) -> ClassList:
         return table
     if code := next(filter(CODE.match, lines), None):
         raise ValueError(f"the line {shown(code)} is code or markup: list only the names")
-    is_heading = lines[0].endswith(":") and all(map(BULLET.match, lines[1:]))
-    if is_heading or SPACED_HEADER.fullmatch(class_key(lines[0])):
+    if _has_heading(lines):
         del lines[0]
     if with_ids := _from_lines_with_ids(lines):
         return with_ids
@@ -84,6 +83,15 @@ def from_lines(text: str) -> ClassList:
     names = _unquoted([_only_name(line) for line in lines])
     _warn_if_doubtful(text, lines, names[0])
     return named(names)
+
+
+def _has_heading(lines: list[str]) -> bool:
+    """Only a line that is unlike all the others is one: "no label" may well be a class."""
+    if lines[0].endswith(":"):
+        return all(map(BULLET.match, lines[1:]))
+    return bool(SPACED_HEADER.fullmatch(class_key(lines[0]))) and all(
+        map(ID_FIRST.match, lines[1:])
+    )
 
 
 def _from_lines_with_ids(lines: list[str]) -> ClassList | None:
@@ -148,7 +156,7 @@ def _unquoted(names: list[str]) -> list[str]:
 
 def cells_of(line: str) -> list[str]:
     if _count(line, SEPARATORS + '"') > 4 * MAX_CLASSES:
-        check_count(len(line))
+        raise ValueError(f"the list is past the limit of {MAX_CLASSES:,} classes")
     unquoted = "".join(line.split('"')[::2])
     separator = next((mark for mark in SEPARATORS if mark in unquoted), ",")
     try:
