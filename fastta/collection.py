@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Literal
 
@@ -13,11 +14,18 @@ from fastta.core.checks import check_previous, check_rows, unit_text
 from fastta.core.options import check_integer, check_number
 from fastta.core.storage import Record, StrPath, write_record
 from fastta.core.tensors import Twins, product, unit
+from fastta.joint import questions, strays
 from fastta.joint.audit import NO_CLASS
 from fastta.joint.points import Points, as_floats, as_spaces, is_usable
+from fastta.joint.search import find_neighbours
 from fastta.reference import joint
+from fastta.reference.joint_graph import Graph, Whitening, embed
 
 Threshold = float | Literal["auto"] | None
+
+# Results that are kept until the classes change, and those that labels and thresholds change too.
+_MATCHED = ("_zero_shot", "_similarity", "_similarity_around")
+_FITTED = ("_labels", "_kept", "_fit", "_suspicion")
 
 
 class Collection:
@@ -53,8 +61,10 @@ class Collection:
         self._text = self._checked_text(text)
         self._taught: dict[int, int] = {}
         self.min_similarity = threshold
-        self._embedding = joint.embed(spaces, spaces) if len(spaces[0]) else torch.cat(spaces, 1)
-        self._cosines, self._near = self._search(self._embedding, leave_out_self=True)
+        self._whitenings = [Whitening.of(space) for space in spaces]
+        self._embedding = embed(self._whitenings, spaces)
+        self._near = find_neighbours(self._embedding)
+        self._graph = Graph.of(self._near)
 
     def __len__(self) -> int:
         return len(self._points.of_image)
@@ -62,33 +72,38 @@ class Collection:
     @property
     def logits(self) -> Tensor:
         """(N, C). A taught image has all of its probability on its label."""
-        logits = self._points.to_images(self._fit().logits, math.nan)
-        for index, label in self._taught.items():
-            if label != NO_CLASS:
-                logits[index] = -100.0
-                logits[index, label] = 0.0
+        logits = self._points.to_images(self._fit.logits, math.nan)
+        images, labels = self._taught_pairs()
+        images, labels = images[labels != NO_CLASS], labels[labels != NO_CLASS]
+        logits[images] = -100.0
+        logits[images, labels] = 0.0
         return logits
 
     @property
     def similarity(self) -> Tensor:
         """(N,): each image's highest cosine to a class's text."""
-        return self._points.to_images(self._similarity(), math.nan)
+        return self._points.to_images(self._similarity, math.nan)
 
     @property
     def rejected(self) -> Tensor:
         """(N,) bool: strays, and images taught as no class. Never an image taught a class."""
-        rejected = self._points.to_images(~self._kept(), False)
-        for index, label in self._taught.items():
-            rejected[index] = label == NO_CLASS
+        rejected = self._points.to_images(~self._kept, False)
+        images, labels = self._taught_pairs()
+        rejected[images] = labels == NO_CLASS
         return rejected
 
     @property
     def min_similarity(self) -> Any:
-        """The threshold in force, or None. Set it to a cosine, to "auto" or to None."""
+        """The threshold in force, or None. Set it to a cosine, to "auto" or to None.
+
+        A cosine applies to each image's `similarity`. "auto" finds a threshold, and applies it to
+        the mean similarity of each image's neighbourhood, which tells strays apart far better.
+        """
         if self._threshold != "auto":
             return self._threshold
-        similarity = self._similarity()
-        return float(similarity.median()) * 0.45 if len(similarity) else None
+        if not len(self._points):
+            return None
+        return strays.automatic_threshold(self._similarity_around, self._logit_scale)
 
     @min_similarity.setter
     def min_similarity(self, value: Threshold) -> None:
@@ -97,7 +112,7 @@ class Collection:
         if value is not None and not isinstance(value, str):
             value = check_number("min_similarity", value, -1, 1)
         self._threshold: Threshold = value
-        self._fitted: joint.Fit | None = None
+        self._drop(_FITTED)
 
     @property
     def taught(self) -> Mapping[int, int]:
@@ -117,37 +132,27 @@ class Collection:
         last = len(self._text) - 1
         classes = [NO_CLASS if c is None else check_integer("a label", c, -1, last) for c in given]
         self._taught.update(zip(images, classes, strict=True))
-        self._fitted = None
+        self._drop(_FITTED)
 
     def forget(self, indices: Any) -> None:
         """Take back the labels of these images, as if they had never been given."""
         for index in self._checked_indices(indices):
             self._taught.pop(index, None)
-        self._fitted = None
+        self._drop(_FITTED)
 
     def suggest(self, n: int, *, exclude: Iterable[int] = ()) -> list[int]:
         """Up to `n` images that are most worth labelling, best first, and none of `exclude`."""
         n = check_integer("n", n, 0, 2**62)
         closed = self._points.of_image[[*self._taught, *self._checked_indices(exclude)]]
-        is_open = self._kept()
+        is_open = self._kept.clone()
         is_open[closed[closed >= 0]] = False
-        doubt = self._doubt() * is_open
-        near = torch.cat([torch.arange(len(doubt), device=self._device)[:, None], self._near], 1)
-        cosines = torch.cat([torch.ones_like(doubt)[:, None], self._cosines.clamp(0, 1)], 1)
-        chosen = []
-        for _ in range(min(n, int(is_open.sum()))):
-            covered = (cosines * doubt[:, None]).flatten()
-            worth = torch.zeros_like(doubt).index_add(0, near.flatten(), covered)
-            best = int(worth.masked_fill(~is_open, -1).argmax())
-            doubt = doubt * (1 - (cosines * (near == best)).sum(1)).square()
-            is_open[best] = False
-            chosen.append(best)
+        chosen = questions.cover(self._fit, self._near, is_open, n)
         return self._points.first_images()[chosen].tolist()
 
     @property
     def to_check(self) -> Tensor:
         """(N,) bool: the tenth of the images whose labels are most likely to be wrong."""
-        doubt = self._points.to_images(self._doubt(), -1).masked_fill(self.rejected, -1)
+        doubt = self._points.to_images(self._suspicion, -1).masked_fill(self.rejected, -1)
         doubt[list(self._taught)] = -1
         count = math.ceil(int((doubt >= 0).sum()) / 10)
         return doubt >= doubt.topk(count).values[-1] if count else doubt >= 0
@@ -174,7 +179,8 @@ class Collection:
         previous = check_previous(previous, len(text), len(self._text))
         moved = {old: new for new, old in enumerate(previous)} | {NO_CLASS: NO_CLASS}
         self._taught = {i: moved[label] for i, label in self._taught.items() if label in moved}
-        self._text, self._fitted = text, None
+        self._text = text
+        self._drop(_MATCHED + _FITTED)
 
     def predict(self, new_features: Any, *, aux: Any = None) -> Tensor:
         """The logits (B, C) of later images. The collection learns nothing from them."""
@@ -185,10 +191,10 @@ class Collection:
         usable = is_usable(spaces)
         rows = [unit(space[usable]).float() for space in spaces]
         logits = self._logit_scale * self._text_cosines(rows[0])
-        if len(self._points):
-            new = joint.embed(self._points.spaces, rows)
-            cosines, near = self._search(new, leave_out_self=False)
-            logits = joint.extend(self._fit(), self._embedding, logits, new, near, cosines)
+        if len(self._points) and len(logits):
+            embedding = embed(self._whitenings, rows)
+            links = self._graph.links_from(find_neighbours(self._embedding, embedding))
+            logits = self._fit.extend(logits, embedding, links)
         result = logits.new_full((len(usable), len(self._text)), math.nan)
         result[usable] = logits
         return result
@@ -200,7 +206,7 @@ class Collection:
             **dict(zip(("features", "aux"), self._points.spaces, strict=False)),
             "points": self._points.of_image,
             "text": self._text,
-            "taught": torch.tensor(list(self.taught.items()), dtype=torch.int64).view(-1, 2),
+            "taught": self._taught_pairs().T,
         }
         write_record(path, Record("collection", settings, tensors, version=2))
 
@@ -228,44 +234,69 @@ class Collection:
     def _text_cosines(self, features: Tensor) -> Tensor:
         return Twins.find(self._text).tie(product(features, self._text))
 
+    def _taught_pairs(self) -> Tensor:
+        """(2, labels): the taught images in order, and their labels."""
+        pairs = sorted(self._taught.items())
+        return torch.tensor(pairs, dtype=torch.int64, device=self._device).view(-1, 2).T
+
+    def _drop(self, results: Iterable[str]) -> None:
+        for name in results:
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _zero_shot(self) -> Tensor:
+        return self._text_cosines(self._points.spaces[0]).mul_(self._logit_scale)
+
+    @cached_property
     def _similarity(self) -> Tensor:
-        return self._text_cosines(self._points.spaces[0]).amax(1)
+        return self._zero_shot.amax(1) / self._logit_scale
 
-    def _search(self, queries: Tensor, leave_out_self: bool) -> tuple[Tensor, Tensor]:
-        count = max(min(joint.NEIGHBOURS, len(self._embedding) - leave_out_self), 0)
-        found = []
-        for number, block in enumerate(queries.split(512)):
-            cosines = product(block, self._embedding)
-            if leave_out_self:
-                cosines.diagonal(512 * number).fill_(-math.inf)
-            found.append(cosines.topk(count))
-        return torch.cat([f.values for f in found]), torch.cat([f.indices for f in found])
+    @cached_property
+    def _similarity_around(self) -> Tensor:
+        return strays.around(self._similarity, self._near)
 
-    def _label_shares(self) -> Tensor:
-        """For each point, the share of its labels on each class, and lastly on no class."""
-        shares = torch.zeros(len(self._points), len(self._text) + 1, device=self._device)
-        for index, label in self._taught.items():
-            if (point := int(self._points.of_image[index])) >= 0:
-                shares[point, label] += 1
-        return shares / shares.sum(1, keepdim=True).clamp(min=1)
+    @cached_property
+    def _labels(self) -> tuple[joint.Labels, Tensor]:
+        """The points that were given a class, and the points that were only given no class."""
+        images, labels = self._taught_pairs()
+        points = self._points.of_image[images]
+        labelled, row = points[points >= 0].unique(return_inverse=True)
+        counts = torch.zeros(len(labelled), len(self._text) + 1, device=self._device)
+        counts.index_put_((row, labels[points >= 0]), counts.new_ones(()), accumulate=True)
+        by_class = counts[:, :-1]  # no class, being −1, is the last column
+        has_class = by_class.any(1)
+        shares = by_class / by_class.sum(1, keepdim=True)
+        return joint.Labels(labelled[has_class], shares[has_class]), labelled[~has_class]
 
+    @cached_property
     def _kept(self) -> Tensor:
-        threshold, shares = self.min_similarity, self._label_shares()
-        passes = self._similarity() >= (-math.inf if threshold is None else threshold)
-        return torch.where(shares.any(1), shares[:, -1] < 1, passes)
-
-    def _fit(self) -> joint.Fit:
-        if self._fitted is None:
-            zero_shot = self._logit_scale * self._text_cosines(self._points.spaces[0])
-            labels, kept = self._label_shares()[:, :-1], self._kept()
-            self._fitted = joint.fit(
-                zero_shot, self._embedding, self._near, self._cosines, labels, kept
+        is_auto, threshold = self._threshold == "auto", self.min_similarity
+        similarity = self._similarity_around if is_auto else self._similarity
+        kept = similarity >= (-math.inf if threshold is None else threshold)
+        labels, unwanted = self._labels
+        verdicts = torch.zeros_like(similarity)
+        verdicts[unwanted], verdicts[labels.images] = 1, -1
+        if verdicts.any():
+            condemned, vouched_for = strays.spread_verdicts(
+                verdicts, self._similarity_around, self._near, self._logit_scale
             )
-        return self._fitted
+            kept = (kept | vouched_for & is_auto) & ~condemned
+        return torch.where(verdicts == 0, kept, verdicts < 0)
 
-    def _doubt(self) -> Tensor:
-        best, second = self._fit().logits.softmax(1).topk(2).values.T
-        return 1 - (best - second)
+    @cached_property
+    def _fit(self) -> joint.Fit:
+        return joint.fit(
+            self._zero_shot,
+            self._text,
+            self._embedding,
+            self._graph.links,
+            self._labels[0],
+            self._kept,
+        )
+
+    @cached_property
+    def _suspicion(self) -> Tensor:
+        return questions.suspicion(self._fit, self._zero_shot, self._near, self._kept)
 
 
 def _listed(values: Any) -> list[Any]:

@@ -1,85 +1,163 @@
 """The joint method: every image of a collection helps to label the others. See docs/joint.md."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from fastta.core.tensors import product
+from fastta.reference.joint_graph import Links
 
-NEIGHBOURS = 16
-ROUNDS = 5
-LABEL_WEIGHT = 5.0
+ROUNDS = 8
+SOFTNESS = 0.55  # beliefs are softer than the logits, so that early mistakes can be undone
+MEAN_WEIGHT, VOTE_WEIGHT = 14.0, 9.0
+LABEL_VOTES = 6.0  # a labelled image votes as this many
+CALIBRATION_ROWS = 2048
 
 
-def embed(spaces: list[Tensor], rows: list[Tensor]) -> Tensor:
-    """`rows` whitened by the statistics of `spaces`, and joined at unit length."""
-    parts = []
-    for weight, space, row in zip((1.0, 2.0), spaces, rows, strict=False):
-        count, dim = space.shape
-        mean = space.mean(0)
-        values, vectors = torch.linalg.eigh(product((space - mean).T, (space - mean).T))
-        ridge = 2 * (1 + dim / max(count, 1)) * values.mean() + 1e-12
-        whitened = product(row - mean, (vectors / (values + ridge).sqrt()).T)
-        parts.append(weight**0.5 * normalize(whitened, dim=1))
-    return normalize(torch.cat(parts, 1), dim=1)
+@dataclass(frozen=True)
+class Labels:
+    """The images that a user has given a class, each with a row of class shares."""
+
+    images: Tensor
+    shares: Tensor
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the images say about each class, given their beliefs."""
+
+    beliefs: Tensor  # (N, C)
+    sums: Tensor  # (C, width): the embedding, summed by belief
+    lengths: Tensor  # (C,): 1 + each sum's squared length
+    offsets: Tensor  # (C,)
+    trust: float
+
+    @classmethod
+    def of(cls, beliefs: Tensor, embedding: Tensor, trust: float) -> "Evidence":
+        sums = product(beliefs.T, embedding.T)
+        lengths = 1 + sums.square().sum(1)
+        # A tight class is near everything that is like it, so it is asked for more.
+        among_members = lengths - 1 - beliefs.square().sum(0)
+        tightness = among_members / (lengths.sqrt() * (beliefs.sum(0) + 1))
+        return cls(beliefs, sums, lengths, 0.4 * tightness, trust)
+
+
+def add_evidence(
+    text_logits: Tensor, embedding: Tensor, links: Links, evidence: Evidence, own: Tensor
+) -> Tensor:
+    """Add each image's cosine to each class's mean, and its neighbours' votes.
+
+    `own` is each image's belief, which is taken out of the means so that it cannot confirm itself.
+    """
+    dots = product(embedding, evidence.sums).sub_(own)
+    lengths = (own + dots).add_(dots).mul_(own).neg_().add_(evidence.lengths).clamp_(min=1)
+    scores = dots.div_(lengths.sqrt_()).sub_(evidence.offsets).mul_(MEAN_WEIGHT)
+    del lengths
+    scores.add_(links @ evidence.beliefs, alpha=VOTE_WEIGHT)
+    return scores.mul_(evidence.trust).add_(text_logits)
+
+
+def soft_beliefs(logits: Tensor, bias: Tensor, scale: float, kept: Tensor) -> tuple[Tensor, ...]:
+    """softmax(scale × logits + bias) for the kept rows and zero for the rest, with its column sums
+    and the column sums of its squares."""
+    beliefs = torch.add(bias, logits, alpha=scale).softmax(1).mul_(kept[:, None])
+    return beliefs, beliefs.sum(0), beliefs.square().sum(0)
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The collection's logits, and all that is needed to label later images in the same way."""
+
     logits: Tensor
-    beliefs: Tensor
+    shift: Tensor
+    stretch: Tensor
+    evidence: Evidence
     bias: Tensor
-    trust: float
+    temperature: float
+
+    def extend(self, zero_shot: Tensor, embedding: Tensor, links: Links) -> Tensor:
+        """The logits of images that took no part in the fit."""
+        text_logits = _adjusted(zero_shot, self.shift, self.stretch)
+        own = zero_shot.new_zeros(())
+        logits = add_evidence(text_logits, embedding, links, self.evidence, own)
+        return (logits + self.bias) / self.temperature
 
 
 def fit(
     zero_shot: Tensor,
+    text: Tensor,
     embedding: Tensor,
-    near: Tensor,
-    cosines: Tensor,
-    labels: Tensor,
+    links: Links,
+    labels: Labels,
     kept: Tensor,
+    believe: Callable[..., tuple[Tensor, ...]] = soft_beliefs,
+    score: Callable[..., Tensor] = add_evidence,
 ) -> Fit:
-    """`labels` has a row of class shares for each point, all zero where there is no label."""
-    classes, kept_count = zero_shot.shape[1], int(kept.sum())
-    p = zero_shot.softmax(1) * kept[:, None]
-    pairs = max(kept_count * (kept_count - 1), 1)
-    crowding = classes * float(p.sum(0).square().sum() - p.square().sum()) / pairs
-    excess = (crowding - 1.8) / 0.8
-    pull = max(excess, -1) / 2 if excess < 0 else min(excess / 2, 1)
-    trust = kept_count * crowding / (kept_count * crowding + 6 * classes)
-    weights = cosines.clamp(min=0).square()
-    degree = weights.sum(1).index_add(0, near.flatten(), weights.flatten())
-    degree = degree + degree.mean() / 10 + 1e-12
-    is_labelled = labels.sum(1, keepdim=True) > 0
-    logits, bias, q = zero_shot, zero_shot.new_zeros(classes), p
+    """Label the images jointly. Those not `kept` get logits, and have no say.
+
+    The rows must be in an order that has nothing to do with their classes.
+    """
+    count, classes = int(kept.sum()), len(text)
+    bias = no_bias = zero_shot.new_zeros(classes)
+
+    def share_present(logits: Tensor) -> float:
+        """The share of the classes that seem to be there, from how often two images agree."""
+        sizes, squares = believe(logits, no_bias, 1.0, kept)[1:]
+        agreeing = float((sizes.square() - squares).sum()) / max(count * (count - 1), 1)
+        return 1 / max(classes * agreeing, 1)
+
+    def next_bias(logits: Tensor, bias: Tensor) -> Tensor:
+        """Even out the class sizes if most classes are there. If few are, believe their sizes."""
+        pull = math.tanh(3 * (0.6 - share_present(logits))) * (count > 1)
+        sizes = believe(logits, bias, SOFTNESS, kept)[1] + 0.5
+        return max(-pull, 0) * bias + pull * (sizes / sizes.mean()).log()
+
+    present = share_present(zero_shot)
+    classmates = max(count - 1, 0) / (classes * present)
+    trust = classmates / (classmates + 7)
+
+    # Part of a class's mean logit is the model's bias, and part of its spread is its text's length.
+    means = product(kept[None].to(zero_shot), zero_shot.T)[0] / max(count, 1)
+    shift = 0.3 * trust**0.5 * present * (means - means.mean())
+    lengths = (text - text.mean(0)).norm(dim=1) + 1e-6
+    stretch = (lengths / lengths.mean()).clamp(0.5, 2) ** (-0.5 * trust**0.5)
+    logits = text_logits = _adjusted(zero_shot, shift, stretch)
+
+    votes = torch.ones_like(zero_shot[:, 0]).index_fill(0, labels.images, LABEL_VOTES)
+    links = replace(links, weights=links.weights * votes[links.columns])
     for _ in range(ROUNDS):
-        for _ in range(3):
-            sizes = (logits + bias).softmax(1)[kept].sum(0) + (2 if pull < 0 else 0.5)
-            bias = (0.8 * bias if pull < 0 else 0) + pull * (sizes / sizes.mean()).log()
-        q = (logits + bias).softmax(1) * kept[:, None]
-        q = torch.where(is_labelled, LABEL_WEIGHT * labels, q)
-        sums = product(q.T, embedding.T)
-        dots = product(embedding, sums) - q
-        lengths = (sums.square().sum(1) - 2 * q * dots - q.square()).clamp(min=0)
-        votes = torch.zeros_like(q)
-        for column in range(near.shape[1]):
-            votes += weights[:, column, None] * q[near[:, column]]
-            votes.index_add_(0, near[:, column], weights[:, column, None] * q)
-        logits = zero_shot + trust * (9 * dots / (1 + lengths).sqrt() + 6 * votes / degree[:, None])
-    return Fit((logits + bias) / (1 + trust), q, bias, trust)
+        bias = next_bias(logits, bias)
+        beliefs = believe(logits, bias, SOFTNESS, kept)[0]
+        beliefs[labels.images] = labels.shares
+        evidence = Evidence.of(beliefs, embedding, trust)
+        logits = score(text_logits, embedding, links, evidence, beliefs)
+    bias = next_bias(logits, bias) / SOFTNESS
+    logits += bias
+
+    # Evidence that goes round in circles is overconfident. The text model's confidence is not, so
+    # keep that, less the share of its doubt that the other images and the labels tend to remove.
+    taught = len(labels.images) / (classes * present)
+    doubt_left = (1 - trust / 4) * present**0.25 * (1 + taught / 2) / (1 + taught)
+    sample = kept.nonzero()[:CALIBRATION_ROWS, 0]
+    temperature = _temperature(logits[sample], doubt_left * _doubt(zero_shot[sample]))
+    return Fit(logits.div_(temperature), shift, stretch, evidence, bias, temperature)
 
 
-def extend(
-    fitted: Fit, embedding: Tensor, zero_shot: Tensor, new: Tensor, near: Tensor, cosines: Tensor
-) -> Tensor:
-    """The logits of images that took no part in the fit."""
-    sums = product(fitted.beliefs.T, embedding.T)
-    means = product(new, sums) / (1 + sums.square().sum(1)).sqrt()
-    weights = cosines.clamp(min=0).square()
-    votes = (weights[..., None] * fitted.beliefs[near]).sum(1)
-    votes = votes / (1.1 * weights.sum(1, keepdim=True) + 1e-12)
-    logits = zero_shot + fitted.trust * (9 * means + 6 * votes)
-    return (logits + fitted.bias) / (1 + fitted.trust)
+def _adjusted(zero_shot: Tensor, shift: Tensor, stretch: Tensor) -> Tensor:
+    return (zero_shot - zero_shot.mean(1, keepdim=True)).sub_(shift).mul_(stretch)
+
+
+def _doubt(logits: Tensor) -> float:
+    return 1 - float(logits.softmax(1).amax(1).mean())
+
+
+def _temperature(logits: Tensor, doubt: float) -> float:
+    """The temperature between ½ and 8 that gives this mean doubt, by bisection."""
+    temperature, step = 2.0, 2.0
+    for _ in range(12):
+        temperature *= step if _doubt(logits / temperature) < doubt else 1 / step
+        step **= 0.5
+    return temperature
