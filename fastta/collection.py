@@ -16,6 +16,7 @@ from fastta.core.storage import Record, StrPath, write_record
 from fastta.core.tensors import Twins, product, unit
 from fastta.joint import questions, strays
 from fastta.joint.audit import NO_CLASS
+from fastta.joint.kernels import KernelPasses
 from fastta.joint.points import Points, as_floats, as_spaces, is_usable
 from fastta.joint.search import find_neighbours
 from fastta.reference import joint
@@ -56,7 +57,8 @@ class Collection:
     def _start(self, text: Any, logit_scale: float, threshold: Threshold, backend: str) -> None:
         spaces = self._points.spaces
         self._device = spaces[0].device
-        self._backend = native.choose_backend(backend, self._device)
+        is_native = native.choose_backend(backend, self._device) == "native"
+        self._passes = KernelPasses() if is_native else joint.Passes()
         self._logit_scale = check_number("logit_scale", logit_scale, 1e-3, 1e4)
         self._text = self._checked_text(text)
         self._taught: dict[int, int] = {}
@@ -292,6 +294,7 @@ class Collection:
             self._graph.links,
             self._labels[0],
             self._kept,
+            self._passes,
         )
 
     @cached_property

@@ -1,6 +1,5 @@
 """Which labels are most likely to be wrong, and which images are most worth asking about."""
 
-import torch
 from torch import Tensor
 
 from fastta.core.tensors import product

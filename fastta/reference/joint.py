@@ -1,7 +1,6 @@
 """The joint method: every image of a collection helps to label the others. See docs/joint.md."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
@@ -40,7 +39,7 @@ class Evidence:
         sums = product(beliefs.T, embedding.T)
         lengths = 1 + sums.square().sum(1)
         # A tight class is near everything that is like it, so it is asked for more.
-        among_members = lengths - 1 - beliefs.square().sum(0)
+        among_members = lengths - 1 - torch.linalg.vector_norm(beliefs, dim=0).square()
         tightness = among_members / (lengths.sqrt() * (beliefs.sum(0) + 1))
         return cls(beliefs, sums, lengths, 0.4 * tightness, trust)
 
@@ -60,11 +59,25 @@ def add_evidence(
     return scores.mul_(evidence.trust).add_(text_logits)
 
 
-def soft_beliefs(logits: Tensor, bias: Tensor, scale: float, kept: Tensor) -> tuple[Tensor, ...]:
-    """softmax(scale × logits + bias) for the kept rows and zero for the rest, with its column sums
-    and the column sums of its squares."""
-    beliefs = torch.add(bias, logits, alpha=scale).softmax(1).mul_(kept[:, None])
-    return beliefs, beliefs.sum(0), beliefs.square().sum(0)
+class Passes:
+    """The work on N × C tables, for which there are also kernels."""
+
+    def beliefs(self, logits: Tensor, bias: Tensor, scale: float, kept: Tensor) -> Tensor:
+        """softmax(scale × logits + bias) for the kept rows, and zero for the rest."""
+        return torch.add(bias, logits, alpha=scale).softmax(1).mul_(kept[:, None])
+
+    def sizes(
+        self, logits: Tensor, bias: Tensor, scale: float, kept: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The column sums of those beliefs, and of their squares."""
+        beliefs = self.beliefs(logits, bias, scale, kept)
+        return beliefs.sum(0), beliefs.square_().sum(0)
+
+    def logits(
+        self, text_logits: Tensor, embedding: Tensor, links: Links, evidence: Evidence
+    ) -> Tensor:
+        """`add_evidence` for the images that gave the evidence."""
+        return add_evidence(text_logits, embedding, links, evidence, evidence.beliefs)
 
 
 @dataclass(frozen=True)
@@ -93,8 +106,7 @@ def fit(
     links: Links,
     labels: Labels,
     kept: Tensor,
-    believe: Callable[..., tuple[Tensor, ...]] = soft_beliefs,
-    score: Callable[..., Tensor] = add_evidence,
+    passes: Passes,
 ) -> Fit:
     """Label the images jointly. Those not `kept` get logits, and have no say.
 
@@ -105,14 +117,14 @@ def fit(
 
     def share_present(logits: Tensor) -> float:
         """The share of the classes that seem to be there, from how often two images agree."""
-        sizes, squares = believe(logits, no_bias, 1.0, kept)[1:]
+        sizes, squares = passes.sizes(logits, no_bias, 1.0, kept)
         agreeing = float((sizes.square() - squares).sum()) / max(count * (count - 1), 1)
         return 1 / max(classes * agreeing, 1)
 
     def next_bias(logits: Tensor, bias: Tensor) -> Tensor:
         """Even out the class sizes if most classes are there. If few are, believe their sizes."""
         pull = math.tanh(3 * (0.6 - share_present(logits))) * (count > 1)
-        sizes = believe(logits, bias, SOFTNESS, kept)[1] + 0.5
+        sizes = passes.sizes(logits, bias, SOFTNESS, kept)[0] + 0.5
         return max(-pull, 0) * bias + pull * (sizes / sizes.mean()).log()
 
     present = share_present(zero_shot)
@@ -130,10 +142,11 @@ def fit(
     links = replace(links, weights=links.weights * votes[links.columns])
     for _ in range(ROUNDS):
         bias = next_bias(logits, bias)
-        beliefs = believe(logits, bias, SOFTNESS, kept)[0]
+        beliefs = passes.beliefs(logits, bias, SOFTNESS, kept)
         beliefs[labels.images] = labels.shares
         evidence = Evidence.of(beliefs, embedding, trust)
-        logits = score(text_logits, embedding, links, evidence, beliefs)
+        del logits  # one large table fewer at the peak
+        logits = passes.logits(text_logits, embedding, links, evidence)
     bias = next_bias(logits, bias) / SOFTNESS
     logits += bias
 

@@ -1,0 +1,271 @@
+"""The joint method's accuracy, on folders of feature files (or single files).
+
+    python benchmarks/joint.py accuracy FOLDER...    # and calibration, and later images
+    python benchmarks/joint.py strays FOLDER...      # each set, with strays from each of the others
+    python benchmarks/joint.py labels FOLDER... [--plot FILE]   # and the marks, and the audit
+    python benchmarks/joint.py search FOLDER...      # approximate neighbours against exact ones
+
+Figures are percentages or points, as means over 5 draws. `joint_cost.py` has time and memory.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from speed.clock import Row
+from speed.report import print_table
+from torch import Tensor
+
+from fastta import Collection
+from fastta.core.tensors import unit
+from fastta.evaluation.metrics import accuracy, calibration_error
+from fastta.evaluation.streams import stream_order
+from fastta.joint import search
+from fastta.joint.audit import audit_order, audited_accuracy
+from fastta.sources.features import Features, read_features
+
+DRAWS = range(5)
+KINDS = {
+    "a fifth": "subset",
+    "long tail": "long-tailed",
+    "300": "first:300",
+    "64": "first:64",
+    "one class": "dominated",
+}
+LABEL_COUNTS = range(0, 101, 10)
+AUDITS, AUDIT_SIZES = 500, (30, 100)
+
+Sets = dict[str, Features]
+
+
+def read_sets(path: Path) -> Sets:
+    files = sorted(path.glob("*.npz")) + sorted(path.glob("*.safetensors"))
+    # A folder may also hold arrays that are not features.
+    files = [file for file in files if file.suffix != ".npz" or "image" in np.load(file)]
+    return {file.stem: read_features(file) for file in (files if path.is_dir() else [path])}
+
+
+def draw(kind: str, labels: Tensor, seed: int) -> Tensor:
+    """Rows of a set. "dominated" is a whole class, and a ninth as many images of the others."""
+    if kind != "dominated":
+        return stream_order(kind, labels, seed)
+    rows = stream_order("shuffled", labels, seed)
+    is_main = labels[rows] == np.random.RandomState(seed).choice(labels.unique())
+    return torch.cat([rows[is_main], rows[~is_main][: round(int(is_main.sum()) / 9)]])
+
+
+def part(data: Features, rows: Tensor) -> Features:
+    aux = None if data.aux is None else data.aux[rows]
+    return Features(data.image[rows], data.label[rows], data.text, None, data.logit_scale, aux=aux)
+
+
+def collect(data: Features) -> Collection:
+    return Collection(data.image, data.text, aux=data.aux, logit_scale=data.logit_scale)
+
+
+def zero_shot(data: Features) -> Tensor:
+    return data.logit_scale * unit(data.image).float() @ unit(data.text).float().T
+
+
+def gain(logits: Tensor, data: Features) -> float:
+    return accuracy(logits, data.label) - accuracy(zero_shot(data), data.label)
+
+
+def miscalibration(logits: Tensor, labels: Tensor) -> float:
+    return calibration_error(logits.softmax(1).amax(1), logits.argmax(1) == labels)
+
+
+def means(rows: list[Row]) -> Row:
+    return {key: fmean(row[key] for row in rows) for key in rows[0] if key != "set"}
+
+
+def show(title: str, rows: list[Row]) -> None:
+    print_table(title, [*rows, {"set": "mean"} | means(rows)])
+
+
+def with_and_without_aux(title: str, sets: Sets) -> Iterator[tuple[str, Sets]]:
+    yield title, {name: replace(data, aux=None) for name, data in sets.items()}
+    if all(data.aux is not None for data in sets.values()):
+        yield f"{title} with aux", sets
+
+
+def accuracy_row(data: Features) -> Row:
+    logits = collect(data).logits  # the order changes nothing, so one draw of all is enough
+    row = {"zero-shot": accuracy(zero_shot(data), data.label), "all": gain(logits, data)}
+    for name, kind in KINDS.items():
+        parts = [part(data, draw(kind, data.label, seed)) for seed in DRAWS]
+        row[name] = fmean(gain(collect(drawn).logits, drawn) for drawn in parts)
+    third, rest = draw("shuffled", data.label, 0).tensor_split([len(logits) // 3])
+    seen, later = part(data, rest), part(data, third)
+    return row | {
+        "a third, with the rest": gain(logits[third], later),
+        "by predict": gain(collect(seen).predict(later.image, aux=later.aux), later),
+        "ECE": miscalibration(logits, data.label),
+        "zero-shot's ECE": miscalibration(zero_shot(data), data.label),
+    }
+
+
+def report_accuracy(title: str, sets: Sets) -> None:
+    for name, variant in with_and_without_aux(title, sets):
+        show(name, [{"set": key} | accuracy_row(data) for key, data in variant.items()])
+
+
+def stray_row(data: Features, other: Features, seed: int) -> Row:
+    """800 images of one set and 200 of another. The gain is on the 800, rejected or not."""
+    good = part(data, draw("first:800", data.label, seed))
+    bad = part(other, draw(f"first:{len(good.image) // 4}", other.label, seed))
+    aux = None if good.aux is None else torch.cat([good.aux, bad.aux])
+    mixed = collect(replace(good, image=torch.cat([good.image, bad.image]), label=None, aux=aux))
+    mixed.min_similarity = "auto"
+    rejected, count = 100 * mixed.rejected.float(), len(good.image)
+    return {
+        "strays rejected": rejected[count:].mean().item(),
+        "others rejected": rejected[:count].mean().item(),
+        "gain": gain(mixed.logits[:count], good),
+        "gain without strays": gain(collect(good).logits, good),
+    }
+
+
+def report_strays(title: str, sets: Sets) -> None:
+    """Each pair of sets gets one draw, each with a seed of its own."""
+    pairs = [(name, other) for name in sets for other in sets if other != name]
+    rows = [
+        {"set": f"{name} + {other}"} | stray_row(sets[name], sets[other], seed)
+        for seed, (name, other) in enumerate(pairs)
+    ]
+    if rows:
+        show(f"{title}: a fifth are strays", rows)
+    rows = []
+    for name, data in sets.items():
+        collection = collect(data)
+        collection.min_similarity = "auto"
+        rows.append({"set": name, "rejected": 100 * collection.rejected.float().mean().item()})
+    show(f"{title}: no strays", rows)
+
+
+def taught_accuracies(
+    collection: Collection, truth: Tensor, rounds: int, mistakes: Tensor | None = None
+) -> list[float]:
+    """From no labels, after each round of ten suggestions. One in each may get a mistake."""
+    collection.forget(collection.taught)
+    found = [accuracy(collection.logits, truth)]
+    for number in range(rounds):
+        asked = collection.suggest(10)
+        collection.teach(asked, truth[asked])
+        if mistakes is not None:
+            slip = asked[3 * number + 1]
+            collection.teach(slip, mistakes[slip])
+        found.append(accuracy(collection.logits, truth))
+    return found
+
+
+def share_of_errors_marked(collection: Collection, truth: Tensor) -> float:
+    """The errors among the images marked to check, as a multiple of their share."""
+    wrong, marked = (collection.logits.argmax(1) != truth).float(), collection.to_check
+    return (wrong[marked].mean() / wrong.mean()).item()
+
+
+def audit_coverage(collection: Collection, truth: Tensor, size: int, seeds: range) -> float:
+    predicted, labels, taught = collection.logits.argmax(1), truth.tolist(), collection.taught
+    covered = []
+    for seed in seeds:
+        order = audit_order([str(index) for index in range(len(truth))], seed)
+        asked = [index for index in order if index not in taught][:size]
+        result = audited_accuracy(predicted, taught, {index: labels[index] for index in asked})
+        wrong = (predicted != truth).index_fill(0, torch.tensor(asked), False)
+        delivered = 1 - wrong.sum().item() / len(truth)
+        covered.append(result.low <= delivered <= result.high)
+    return 100 * fmean(covered)
+
+
+def label_trial(data: Features, seed: int, audits: int) -> tuple[list[float], Row]:
+    data = part(data, draw("first:1000", data.label, seed))
+    collection, truth, classes = collect(data), data.label, len(data.text)
+    marked = share_of_errors_marked(collection, truth)
+    curve = taught_accuracies(collection, truth, len(LABEL_COUNTS) - 1)
+    row = {f"{count} labels": curve[count // 10] for count in (0, 10, 30, 100)}
+    others = truth + torch.from_numpy(np.random.RandomState(seed).randint(1, classes, len(truth)))
+    row["3 of 30 wrong"] = taught_accuracies(collection, truth, 3, others % classes)[-1]
+    collection.forget(collection.taught)
+    collection.teach(range(30), truth[:30])
+    row["30 random"] = accuracy(collection.logits, truth)
+    row["marked, × share"] = marked
+    for size in AUDIT_SIZES:
+        seeds = range(seed * audits, (seed + 1) * audits)
+        row[f"audit of {size} covers"] = audit_coverage(collection, truth, size, seeds)
+    return curve, row
+
+
+def report_labels(title: str, sets: Sets) -> dict[str, np.ndarray]:
+    """1,000 images of each set. Labelled images count as right. The sets share the audits."""
+    audits = -(-AUDITS // (len(sets) * len(DRAWS)))
+    curves, rows = {}, []
+    for name, data in sets.items():
+        trials = [label_trial(data, seed, audits) for seed in DRAWS]
+        curves[name] = np.mean([curve for curve, _ in trials], 0)
+        worst_step = {"worst step": float(np.diff(curves[name]).min())}
+        rows.append({"set": name} | means([row for _, row in trials]) | worst_step)
+    show(title, rows)
+    return curves
+
+
+def plot_labels(curves: dict[str, dict[str, np.ndarray]], path: Path) -> None:
+    figure = Figure(figsize=(4.8 * len(curves), 3.8), layout="constrained")
+    panels = figure.subplots(1, len(curves), squeeze=False, sharey=True)[0]
+    for axes, (title, by_set) in zip(panels, curves.items(), strict=True):
+        for name, curve in by_set.items():
+            axes.plot(LABEL_COUNTS, curve, "o-", markersize=3, label=name)
+        axes.set(title=title, xlabel="suggested labels, among 1,000 images")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", alpha=0.3)
+        axes.legend(frameon=False, ncols=2, fontsize="small")
+    panels[0].set_ylabel("accuracy, %")
+    figure.savefig(path, dpi=100)
+
+
+def report_search(title: str, sets: Sets) -> None:
+    """These sets are small enough for the exact search, so the index is forced on them."""
+    rows = []
+    for name, data in sets.items():
+        exact = collect(data)
+        with patch.dict(search.EXACT_LIMITS, cpu=0):
+            approximate = collect(data)
+        found = exact._near.indices[:, :, None] == approximate._near.indices[:, None]
+        rows.append(
+            {
+                "set": name,
+                "neighbours found": 100 * found.any(2).float().mean().item(),
+                "gain, exact": gain(exact.logits, data),
+                "gain, approximate": gain(approximate.logits, data),
+            }
+        )
+    show(title, rows)
+
+
+REPORTS = {
+    "accuracy": report_accuracy,
+    "strays": report_strays,
+    "labels": report_labels,
+    "search": report_search,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("report", choices=REPORTS)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--plot", type=Path, help="for labels: where to draw the curves")
+    args = parser.parse_args()
+    results = {path.stem: REPORTS[args.report](path.stem, read_sets(path)) for path in args.folders}
+    if args.plot and args.report == "labels":
+        plot_labels(results, args.plot)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""The joint method's time and memory, on made-up features that are 768 + 384 wide.
+
+    python benchmarks/joint_cost.py IMAGES CLASSES [--backend torch] [--device cuda] [--profile]
+
+Memory is the peak of the whole process, the fp32 input included, so run one size at a time.
+"""
+
+import argparse
+import resource
+import sys
+
+import torch
+from speed.clock import seconds
+from speed.report import print_table
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from fastta import Collection
+from fastta.evaluation.metrics import accuracy
+
+WIDTHS = (768, 384)
+SUBJECTS = 64  # the directions along which images of one class differ most
+
+
+def made_up(count: int, classes: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Text, features, aux and labels. The text is a noisy guess at each class's centre."""
+    generator = torch.Generator().manual_seed(0)
+
+    def directions(rows: int, width: int) -> Tensor:
+        return normalize(torch.randn(rows, width, generator=generator))
+
+    labels = torch.randint(classes, (count,), generator=generator)
+    subjects = directions(count, SUBJECTS)
+    centres = [directions(classes, width) for width in WIDTHS]
+    spaces = [torch.empty(count, width) for width in WIDTHS]
+    for space, centre in zip(spaces, centres, strict=True):
+        mixing = directions(SUBJECTS, space.shape[1])
+        for rows in torch.arange(count).split(4096):
+            noise = directions(len(rows), space.shape[1])
+            space[rows] = 0.5 * centre[labels[rows]] + subjects[rows] @ mixing + noise
+    return centres[0] + 2.5 * directions(classes, WIDTHS[0]), spaces[0], spaces[1], labels
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("images", type=int)
+    parser.add_argument("classes", type=int)
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--profile", action="store_true", help="list torch's costliest operations")
+    args = parser.parse_args()
+    text, features, aux, labels = (x.to(args.device) for x in made_up(args.images, args.classes))
+    Collection(features[:100], text, aux=aux[:100], backend=args.backend).suggest(1)  # warm up
+
+    made: list[Collection] = []
+    steps = {
+        "neighbours": lambda: made.append(
+            Collection(features, text, aux=aux, backend=args.backend)
+        ),
+        "fit": lambda: made[0].logits,
+    }
+    if args.profile:
+        with torch.profiler.profile() as profile:
+            total = sum(seconds(step, args.device) for step in steps.values())
+        print(profile.key_averages().table("self_cpu_time_total", row_limit=8))
+        print(f"{total:.1f} s in all, with the kernels and Faiss")
+        return
+
+    row = {name: seconds(step, args.device) for name, step in steps.items()}
+    row["total"] = sum(row.values())
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    row["peak, GiB"] = peak / 2 ** (30 if sys.platform == "darwin" else 20)
+    collection = made[0]
+    row["accuracy"] = accuracy(collection.logits, labels)
+    row["zero-shot"] = accuracy(features @ normalize(text).T, labels)
+    if args.images <= 10_000:  # the sizes at which somebody waits for each answer
+        collection.teach(0, labels[0])
+        row["refit"] = seconds(lambda: collection.logits, args.device)
+        row["suggest 10"] = seconds(lambda: collection.suggest(10), args.device)
+        row["to check"] = seconds(lambda: collection.to_check, args.device)
+    print_table(f"{args.images:,} images of {args.classes:,} classes, seconds", [row])
+
+
+if __name__ == "__main__":
+    main()
