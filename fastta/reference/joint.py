@@ -10,7 +10,7 @@ from fastta.core.tensors import product
 from fastta.reference.joint_graph import Links
 
 ROUNDS = 8
-SOFTNESS = 0.55  # beliefs are softer than the logits, so that early mistakes can be undone
+SOFTNESS = 0.65  # beliefs are softer than the logits, so that early mistakes can be undone
 MEAN_WEIGHT, VOTE_WEIGHT = 14.0, 9.0
 LABEL_VOTES = 6.0  # a labelled image votes as this many
 CALIBRATION_ROWS = 2048
@@ -121,21 +121,22 @@ def fit(
         agreeing = float((sizes.square() - squares).sum()) / max(count * (count - 1), 1)
         return 1 / max(classes * agreeing, 1)
 
-    def next_bias(logits: Tensor, bias: Tensor) -> Tensor:
-        """Even out the class sizes if most classes are there. If few are, believe their sizes."""
-        pull = math.tanh(3 * (0.6 - share_present(logits))) * (count > 1)
-        sizes = passes.sizes(logits, bias, SOFTNESS, kept)[0] + 0.5
-        return max(-pull, 0) * bias + pull * (sizes / sizes.mean()).log()
-
     present = share_present(zero_shot)
     classmates = max(count - 1, 0) / (classes * present)
     trust = classmates / (classmates + 7)
+
+    def next_bias(logits: Tensor, bias: Tensor) -> Tensor:
+        """Even out the class sizes if most classes are there. If few are, believe their sizes."""
+        pull = math.tanh(3 * (0.6 - share_present(logits)))
+        pull *= 0.85 if pull > 0 else trust**0.5
+        sizes = passes.sizes(logits, bias, SOFTNESS, kept)[0] + 0.5
+        return max(-pull, 0) * bias + pull * (sizes / sizes.mean()).log()
 
     # Part of a class's mean logit is the model's bias, and part of its spread is its text's length.
     means = product(kept[None].to(zero_shot), zero_shot.T)[0] / max(count, 1)
     shift = 0.3 * trust**0.5 * present * (means - means.mean())
     lengths = (text - text.mean(0)).norm(dim=1) + 1e-6
-    stretch = (lengths / lengths.mean()).clamp(0.5, 2) ** (-0.5 * trust**0.5)
+    stretch = (lengths / lengths.mean()).clamp(0.5, 2) ** (-0.3 * trust**0.5)
     logits = text_logits = _adjusted(zero_shot, shift, stretch)
 
     votes = torch.ones_like(zero_shot[:, 0]).index_fill(0, labels.images, LABEL_VOTES)
