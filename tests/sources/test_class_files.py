@@ -193,6 +193,7 @@ def test_a_folder_is_matched_by_name_by_id_or_by_both():
         ("a.yaml", "names:\n  0: cat\n\t1: dog", "not valid YAML, on line 3"),
         ("a.yaml", "names:\n  0: cat\n  0: dog", "id 0 is given to 'cat' and to 'dog'"),
         ("a.yaml", f"[&a cat{', *a' * 101}]", "limit of 100 aliases"),
+        ("a.yaml", "names: pets\nnames: [cat, dog]", "`names` is given twice"),
         ("a.yaml", "names:\n  0: cat\n  1:", "of id 1 is blank"),
         ("a.json", '{"0": "cat", "1": null}', "of id 1 must be text"),
         ("a.json", '{"0": "cat", "1": "dog", "x": "y"}', "key 'x' is not an id"),

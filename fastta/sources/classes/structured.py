@@ -89,7 +89,10 @@ def from_data(data: Any, *, is_settings: bool = False) -> ClassList:
     key = _list_key(data, is_settings) if isinstance(data, Pairs) else None
     if isinstance(data, list) or key is None:
         return _from_entries(data, is_settings)
-    classes = _from_entries(data.get(key), is_settings)
+    listed, *again = (value for name, value in data.items if name == key)
+    if again:
+        raise ValueError(f"`{key}` is given twice")
+    classes = _from_entries(listed, is_settings)
     if (count := as_id(data.get("nc"))) and int(count) != len(classes.names):
         warn(f"`nc` is {count}, but the {len(classes.names)} classes of `{key}` are read")
     return classes
