@@ -138,6 +138,8 @@ def _deliver(
     for row in rows:
         summary.add(row)
     last_words = label_lines(labelled)
+    if args.labels and not last_words:
+        last_words.append(f"There are no labels of yours in {', '.join(args.labels)}.")
     if args.suggest or args.audit:
         last_words.append(ask(args, labelled))
     else:

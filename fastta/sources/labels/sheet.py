@@ -3,9 +3,11 @@
 import csv
 import io
 import itertools
+import os
 import re
 from collections.abc import Iterable, Mapping
 
+from fastta.sources.images import EXTENSIONS
 from fastta.sources.spreadsheet import SEPARATORS, Row, as_text, rows_in, separator_of
 
 # Each column, under the headings that it goes by, best first. Case, spaces and _ don't count.
@@ -27,14 +29,14 @@ Cells = Mapping[str, str]
 
 
 class Sheet:
-    """Without a header, the first two columns are the path and the label."""
+    """Without a header, the first two columns are the path and the label, in either order."""
 
     def __init__(self, text: str) -> None:
         self.text = text if text.strip() else NEW_HEADER
         self._separator = _separator_of_header(self.text) or separator_of(self.text)
         rows = list(rows_in(self.text, self._separator))
         self._header = next(filter(_is_header, rows[:TITLE_ROWS]), None)
-        self._columns = _columns(self._header) if self._header else {"path": 0, "label": 1}
+        self._columns = _columns(self._header) if self._header else _unnamed_columns(rows)
         self._width = max((len(row.cells) for row in rows), default=2)
         body = [row for row in rows if row.line >= (self._header or row).line]
         self._headers = {row.line: row for row in body if self._repeats_header(row)}
@@ -129,6 +131,15 @@ def _columns(header: Row) -> dict[str, int]:
                 raise ValueError(f"line {header.line}: two columns are named {heading!r}")
             columns[column] = headings.index(heading)
     return columns
+
+
+def _unnamed_columns(rows: list[Row]) -> dict[str, int]:
+    def images_in(place: int) -> int:
+        cells = (row.cells[place] for row in rows[:TITLE_ROWS] if place < len(row.cells))
+        return sum(os.path.splitext(cell.strip())[1].lower() in EXTENSIONS for cell in cells)
+
+    path = max((0, 1), key=images_in)
+    return {"path": path, "label": 1 - path}
 
 
 def _heading(cell: str) -> str:

@@ -17,6 +17,7 @@ CAT, DOG, FOX, NONE = Answer("cat"), Answer("dog"), Answer("red_fox"), Answer(No
     [
         "path,label\nphotos/a.jpg,cat\nphotos/été/c d.jpg,red_fox\n",
         "photos/a.jpg,cat\nphotos/été/c d.jpg,red_fox",
+        "cat,photos/a.jpg\nred_fox,photos/été/c d.jpg",
         "\ufeffsep=;\r\nFile name;Class;\r\na.jpg; Cat ;\r\n;;\r\nc d.jpg;Red Fox;\r\n",
         'My labels\n\nnote\tLabel\tPath\n"two\nlines"\tcat\t./photos/A.JPG \n\tred fox\tc d.jpg\n',
         "path,label\nphotos\\a.jpg,cat\nphotos\\e\u0301te\u0301\\c d.jpg,red_fox\nb.jpg,\n",
