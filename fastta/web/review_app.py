@@ -1,7 +1,9 @@
 """The routes of the review page. A photo is always asked for by its number."""
 
+import asyncio
 import json
 import mimetypes
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -62,6 +64,9 @@ def review_app(
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     app = FastAPI(openapi_url=None)
     app.mount("/static", Assets(directory=STATIC))
+    # Large photos are mostly fetched ahead, and must leave the cores to the fit.
+    cores = os.cpu_count() or 1
+    decoders = {"small": asyncio.Semaphore(cores), "large": asyncio.Semaphore(max(cores // 4, 1))}
 
     def known(photo: int) -> int:
         if not 0 <= photo < len(review.photos):
@@ -82,8 +87,11 @@ def review_app(
         return FileResponse(STATIC / "index.html", headers={"Cache-Control": "no-store"})
 
     @app.get("/images/{photo}/{size}")
-    def image(photo: int, size: Size) -> Response:
-        content = preview(review.photos.file(known(photo)), size)
+    async def image(photo: int, size: Size, request: Request) -> Response:
+        async with decoders[size]:
+            if await request.is_disconnected():  # it was scrolled past while it waited
+                return Response(status_code=204)
+            content = await asyncio.to_thread(preview, review.photos.file(known(photo)), size)
         return Response(content, media_type="image/jpeg", headers=PHOTO_HEADERS)
 
     @app.get("/api/state")

@@ -16,7 +16,7 @@ Group = Literal["class", "none", "check", "yours"]
 
 QUESTIONS = 10  # kept ready, for answers that come faster than the labels follow
 NUMBER_KEYS = 9
-CHOICES = 6  # where the classes outnumber the keys
+CHOICES = 5  # where the classes outnumber the keys
 CHANGED_SHOWN = 4
 
 
