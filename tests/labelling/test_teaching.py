@@ -6,22 +6,21 @@ import pytest
 import torch
 
 from fastta.demo import CLASSES
-from tests.labelling.conftest import PATHS, PICTURES, TRUTH
+from tests.labelling.conftest import LABELS, PATHS, PICTURES, TRUTH
 
 
-def right(labelled, indices):
-    labels = [prediction.label for prediction in labelled]
-    return sum(labels[index] == TRUTH[index] for index in indices)
+def belief_in_the_truth(labelled, indices):
+    return sum(labelled[index].probabilities[LABELS[index]] for index in indices)
 
 
 def test_labels_are_final_and_spread_and_a_file_gives_the_same(label):
     labelled = label()
     asked = labelled.suggest(15)
     others = set(range(len(TRUTH))) - set(asked)
-    before = right(labelled, others)
+    before = belief_in_the_truth(labelled, others)
     labelled.teach({index: TRUTH[index].upper() for index in asked})
-    assert right(labelled, asked) == len(asked)
-    assert right(labelled, others) > before
+    assert [labelled[index].label for index in asked] == [TRUTH[index] for index in asked]
+    assert belief_in_the_truth(labelled, others) > before
 
     Path("mine.csv").write_text("".join(f"{PATHS[index]},{TRUTH[index]}\n" for index in asked))
     assert torch.equal(label(labels="mine.csv").collection.logits, labelled.collection.logits)
