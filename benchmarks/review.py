@@ -40,7 +40,9 @@ ANSWER = """async (waitForLabels) => {
   while (figure.dataset.photo === before || !figure.querySelector("img").complete) await frame();
   await new Promise((painted) => setTimeout(painted));
   const photo = performance.now() - start;
-  while (waitForLabels && !(state.answered.length > answers && state.settled)) await frame();
+  while (waitForLabels && !(state.answered.length > answers && state.settled)) {
+    await new Promise((go) => setTimeout(go, 10));
+  }
   return [photo, performance.now() - start];
 }"""
 # Milliseconds between frames, while the grid scrolls by 40 pixels in each.

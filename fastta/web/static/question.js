@@ -30,7 +30,7 @@ export class Questions {
     if (!this.#current || (this.#answered.has(id) && !before.has(id))) this.#advance();
     else if (classes !== this.#classes) this.#offerAgain(id);
     this.#classes = classes;
-    this.#preload();
+    this.#preload(state.settled ? PRELOADED : undefined);
   }
 
   key(event) {
@@ -85,9 +85,12 @@ export class Questions {
     this.#preload();
   }
 
-  #preload() {
-    const kept = this.#upcoming()
-      .filter(({ id }, at) => at < PRELOADED || this.#images.has(id))
+  #preload(count) {
+    const upcoming = this.#upcoming();
+    // While the labels follow an answer, decoding more than the next photo would slow them.
+    const wanted = count ?? (upcoming.some(({ id }) => this.#images.has(id)) ? 0 : 1);
+    const kept = upcoming
+      .filter(({ id }, at) => at < wanted || this.#images.has(id))
       .map(({ id }) => [id, this.#images.get(id) ?? largeImage(id)]);
     this.#images = new Map(kept);
   }
