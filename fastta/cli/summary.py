@@ -26,7 +26,7 @@ class Summary:
             self.failed += 1
             self._first_failure = self._first_failure or f"{row['path']}: {row['error']}"
         else:
-            self.rejected += row["label"] is None
+            self.rejected += row["label"] is None and row.get("labelled_by", "model") == "model"
             self._thousandths[math.floor(row["similarity"] * 1000)] += 1
 
     def lines(self, verb: str, how: str, min_similarity: float | None) -> list[str]:

@@ -66,10 +66,10 @@ def label(
         if len(paths) < len(listed):
             raise ValueError("a labels file needs images that are paths: use Labelled.teach")
         given = read_labels(files, Photos(paths), class_list)
-        class_list = given.classes
     device = own_device(device) if distributed else device
     models = Models(model, pretrained, aux_model, device, precision, batch_size, workers, store)
-    text = models.main.encode_classes(class_list, template_list)
+    amended = given.classes if given else class_list
+    text = models.main.encode_classes(amended, template_list)
     pipeline = models.pipeline(ViewOptions())
 
     if listed is None:
@@ -83,7 +83,7 @@ def label(
     if not readable_rows(encoded):
         raise ValueError(_nothing_read(encoded))
     options = {"min_similarity": min_similarity, "backend": backend}
-    labelled = Labelled(encoded, class_list, template_list, text, models, options)
+    labelled = Labelled(encoded, amended, template_list, text, models, options)
     if given:
         labelled._apply(given)
     return labelled
