@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import threading
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
@@ -18,10 +17,11 @@ from torch import Tensor
 
 from fastta.caches.threshold import threshold_from
 from fastta.core.checks import check_floats, check_rows
+from fastta.core.forks import fork_safe_lock
 from fastta.core.options import check_flag
 from fastta.core.storage import Record, StrPath, nested, read_record, unnested, write_record
 from fastta.core.tensors import unit
-from fastta.encoders.encoded import Encoded, joined, readable_rows, selected, without_errors
+from fastta.encoders.encoded import Encoded, readable_rows, selected, without_errors
 from fastta.encoders.encoder import ModelSource
 from fastta.encoders.location import DEFAULT_WEIGHTS
 from fastta.encoders.models import Models
@@ -86,7 +86,7 @@ class Classifier:
 
     def encode(self, images: Images) -> Encoded:
         """The images' `.features`, `.aux`, `.paths` and `.errors`. Nothing is learned."""
-        return joined(list(self.encode_batches(images)))
+        return self._pipeline.run_all(images, self._position, keyed=bool(self._labelled))
 
     def encode_batches(self, images: Images) -> Generator[Encoded, None, None]:
         """As `encode`, lazily and a batch at a time, for more images than memory holds."""
@@ -114,7 +114,7 @@ class Classifier:
     def teach(self, images: Images, labels: Iterable[str | int] | str | int) -> None:
         """Learn from labelled examples. A label, a name or an index, is final for its image."""
         self._adapter.capability("teach")
-        examples = joined(list(self._pipeline.run(images, keyed=True)))
+        examples = self._pipeline.run_all(images, keyed=True)
         if not len(examples) and isinstance(images, str | os.PathLike):
             raise ValueError(f"there are no images in {images}")
         is_one = isinstance(labels, str) or not isinstance(labels, Iterable)
@@ -129,7 +129,7 @@ class Classifier:
 
     def calibrate(self, images: Images, *, keep: float = 0.95) -> float:
         """Set `min_similarity` to keep about that share of images like these, and return it."""
-        typical = joined(list(self._pipeline.run(images)))
+        typical = self._pipeline.run_all(images)
         with self._lock:
             similarity = self._adapter.cosines(self._reduced(typical)).amax(-1)
             self.min_similarity = threshold = threshold_from(similarity, keep)
@@ -254,7 +254,7 @@ class Classifier:
         self._backend = backend
         self._models, self._prompts, self._adapter = models, prompts, adapter
         self._pipeline = models.pipeline(adapter.spec.views)
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock(outer=True)
         self._position = 0  # images seen, unreadable ones included
         self._labelled = {}
         self.notes: dict[str, Any] = {}

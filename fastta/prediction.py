@@ -66,3 +66,15 @@ def overruled(prediction: Prediction, index: int, names: Sequence[str]) -> Predi
     return replace(
         prediction, label=names[index], index=index, confidence=1.0, probabilities=certain
     )
+
+
+def likeliest(prediction: Prediction, names: Sequence[str], count: int) -> list[dict[str, Any]]:
+    """The `label` and `probability` of the likeliest classes. Equals come in the classes' order."""
+    probabilities = prediction.probabilities
+    if probabilities is None or not count:
+        return []
+    lowest = probabilities.topk(min(count, len(names))).values[-1]
+    indices = (probabilities >= lowest).nonzero().flatten()
+    ranked = zip(indices.tolist(), probabilities[indices].tolist(), strict=True)
+    best = sorted(ranked, key=lambda pair: -pair[1])[:count]
+    return [{"label": names[index], "probability": probability} for index, probability in best]

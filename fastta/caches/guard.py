@@ -1,14 +1,13 @@
 """One caller at a time: across threads, CUDA streams and a fork."""
 
 import functools
-import os
-import threading
-import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+
+from fastta.core.forks import fork_safe_lock
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -20,12 +19,10 @@ class Guard:
     """
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = fork_safe_lock()
         self._device: int | None = None  # the index of a CUDA device
         self._stream: torch.Stream | None = None
         self._tensors: list[Tensor] = []
-        with _registry:
-            _guards.add(self)
 
     def protect(self, device: torch.device, tensors: Iterable[Tensor]) -> None:
         """From now on guard `tensors`, which the current stream has just written."""
@@ -60,36 +57,3 @@ def guarded(method: FunctionT) -> FunctionT:
             return method(self, *args, **kwargs)
 
     return cast(FunctionT, call)
-
-
-_registry = threading.RLock()
-_guards: "weakref.WeakSet[Guard]" = weakref.WeakSet()
-_held_for_fork: list[Guard] = []
-
-
-def _before_fork() -> None:
-    """Wait for running steps, so that the child inherits no half-written state."""
-    with _registry:
-        guards = list(_guards)
-    for guard in guards:
-        guard.lock.acquire()
-    _registry.acquire()
-    _held_for_fork.extend(guards)
-
-
-def _after_fork() -> None:
-    while _held_for_fork:
-        _held_for_fork.pop().lock.release()
-    _registry.release()
-
-
-def _in_child() -> None:
-    if _held_for_fork:
-        # OpenMP's workers do not survive a fork, and waiting for them would hang. torch's
-        # DataLoader does the same in its workers.
-        torch.set_num_threads(1)
-    _after_fork()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

@@ -20,8 +20,10 @@ SUBCOMMANDS = {
     "label": "label a whole folder at once, each image with the help of the others",
     "review": "correct and check a folder's labels on a page in your browser",
     "classify": "label a stream of images, and adapt to them along the way",
+    "serve": "classify and adapt behind HTTP",
     "eval": "measure methods on labelled images or features",
     "embed": "write the features of images to a file",
+    "store": "show, limit or clear the features that are kept for next time",
 }
 
 

@@ -22,6 +22,10 @@ def add_image_arguments(parser: argparse.ArgumentParser) -> None:
         "paths", nargs="*", metavar="PATH", help="images, folders, or - for paths on standard input"
     )
     parser.add_argument("--list", metavar="FILE", help="a text file with a path on each line")
+    add_classes_argument(parser)
+
+
+def add_classes_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--classes",
         metavar="LIST",

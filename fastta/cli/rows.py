@@ -15,7 +15,7 @@ from typing import Any, TextIO
 from tqdm import tqdm
 
 from fastta.core.storage import write_atomically
-from fastta.prediction import Prediction
+from fastta.prediction import Prediction, likeliest
 from fastta.sources.spreadsheet import as_text, path_as_text
 
 Row = dict[str, Any]
@@ -25,16 +25,10 @@ JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 def row_of(prediction: Prediction, classes: Sequence[str], top_k: int) -> Row:
     row: Row = {column: _rounded(getattr(prediction, column)) for column in COLUMNS}
-    row["top"] = []
-    if prediction.probabilities is not None and top_k:
-        # Equal probabilities come in the classes' order, as for the label.
-        lowest = prediction.probabilities.topk(top_k).values[-1]
-        indices = (prediction.probabilities >= lowest).nonzero().flatten()
-        ranked = zip(indices.tolist(), prediction.probabilities[indices].tolist(), strict=True)
-        row["top"] = [
-            {"label": classes[index], "probability": _rounded(probability)}
-            for index, probability in sorted(ranked, key=lambda pair: -pair[1])[:top_k]
-        ]
+    row["top"] = [
+        entry | {"probability": _rounded(entry["probability"])}
+        for entry in likeliest(prediction, classes, top_k)
+    ]
     return row
 
 

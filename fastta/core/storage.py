@@ -29,13 +29,23 @@ class Record:
     tensors: dict[str, Tensor]
     version: int = 1  # the lowest that holds this record, so that older releases open what they can
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As bytes: multiprocessing would send tensors through shared memory, and free it too soon.
+        content = safetensors.torch.save(_on_cpu(self.tensors))
+        return _unpickled, (self.kind, self.settings, content, self.version)
+
+
+def _unpickled(kind: str, settings: dict[str, Any], content: bytes, version: int) -> Record:
+    return Record(kind, settings, safetensors.torch.load(content), version)
+
+
+def _on_cpu(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
+
 
 def write_record(path: StrPath, record: Record) -> None:
     """Write `record`, leaving any earlier file at `path` whole if that fails."""
-    tensors = {
-        name: tensor.detach().to("cpu", copy=True).contiguous()
-        for name, tensor in record.tensors.items()
-    }
+    tensors = _on_cpu(record.tensors)
     description = json.dumps({"kind": record.kind, "settings": record.settings})
     metadata = {
         "fastta_format": str(record.version),

@@ -3,7 +3,6 @@
 import copy
 import logging
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -16,6 +15,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from fastta.core.devices import choose_device, neutral_torch_modes
+from fastta.core.forks import fork_safe_lock
 from fastta.core.options import check_choice
 from fastta.core.storage import StrPath
 from fastta.core.tensors import unit
@@ -58,7 +58,7 @@ class Encoder:
         self.precision = choose_precision(precision, self.device)
         self.store, self._needs_text = store, needs_text
         self._towers: Towers | None = None
-        self._loading = threading.Lock()
+        self._loading = fork_safe_lock()
 
         if isinstance(model, str | os.PathLike):
             self.location = Location.of(os.fspath(model), os.fspath(pretrained or DEFAULT_WEIGHTS))

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from fastta.core.options import check_integer
-from fastta.encoders.encoded import Encoded
+from fastta.encoders.encoded import Encoded, joined
 from fastta.encoders.encoder import Encoder
 from fastta.encoders.prefetch import Prefetcher
 from fastta.encoders.views import PreparedImage, ViewOptions, Views
@@ -140,19 +140,25 @@ class Pipeline:
             self._stream.wait_stream(torch.cuda.current_stream(self._device))
 
     def run(
-        self, images: Images, positions: Iterable[int] | None = None, *, keyed: bool = False
+        self,
+        images: Images,
+        positions: Iterable[int] | None = None,
+        *,
+        keyed: bool = False,
+        to_the_end: bool = False,
     ) -> Generator[Encoded, None, None]:
         """Batches in order. `positions` seed the views, and `keyed` asks for the images' keys.
 
         Images with a length are cut into batches at fixed places, so results are reproducible.
-        Any other iterable may be a live feed, and a batch ends whenever it pauses.
+        So are any that are read `to_the_end` before a result is used. Others may be a live feed,
+        where a batch ends at a pause.
         """
         prefetcher = Prefetcher(
             map(_claim, itertools.count() if positions is None else positions, one_by_one(images)),
             functools.partial(self._decode, keyed=keyed or any(lane.store for lane in self._lanes)),
             batch_size=self.batch_size,
             workers=self.workers,
-            live=is_live(images),
+            live=is_live(images) and not to_the_end,
         )
         try:
             with closing(prefetcher):
@@ -164,6 +170,10 @@ class Pipeline:
                     yield launch.batch
         finally:
             self.flush()
+
+    def run_all(self, images: Images, first_position: int = 0, *, keyed: bool = False) -> Encoded:
+        positions = itertools.count(first_position)
+        return joined(list(self.run(images, positions, keyed=keyed, to_the_end=True)))
 
     def flush(self) -> None:
         """Write to the store what is still only in memory."""

@@ -1,7 +1,8 @@
 """Runs a function over a stream in threads, a bounded way ahead, and hands out batches in order."""
 
-import queue
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -9,8 +10,11 @@ from typing import Any, Generic, TypeVar
 
 ResultT = TypeVar("ResultT")
 
-# A live stream that has nothing more for this many seconds ends the batch.
+# A live stream that has nothing more for this many seconds has paused.
 PATIENCE = 0.01
+# Nothing can call back a thread that waits on a feed, and it would swallow the feed's next item.
+# So a feed is read only on demand, until it has given this many items without a pause.
+BACKLOG = 32
 # Windows delivers Ctrl-C only between waits.
 LONGEST_WAIT = 0.2
 
@@ -27,57 +31,78 @@ class Prefetcher(Generic[ResultT]):
         workers: int,
         live: bool,
     ) -> None:
-        self._batch_size = batch_size
-        self._live = live
+        self._batch_size, self._room, self._live = batch_size, 2 * max(batch_size, workers), live
         self._pool = ThreadPoolExecutor(workers, thread_name_prefix="fastta-decode")
-        self._started: queue.SimpleQueue[Future[ResultT] | None] = queue.SimpleQueue()
-        self._room = threading.Semaphore(2 * max(batch_size, workers))
-        self._ended = False
-        self._closed = False
+        self._started: deque[Future[ResultT]] = deque()
+        self._lock = threading.RLock()  # entered itself, since Ctrl-C can't split its release
+        self._changed = threading.Condition(self._lock)
+        self._streak = 0  # items since the last pause
+        self._wanted = self._ended = self._closed = False
         self._failure: BaseException | None = None
-        # A daemon, because nothing can stop a thread that waits on a silent feed.
         threading.Thread(target=self._feed, args=(items, work), daemon=True).start()
 
     def ready(self) -> bool:
         """Whether a full batch has arrived, so that `take` will not wait for the stream."""
-        return self._started.qsize() >= self._batch_size
+        return len(self._started) >= self._batch_size
 
     def take(self) -> list[ResultT]:
         """The next batch. After the last comes an empty one, or the error that ended the stream."""
-        batch: list[Future[ResultT]] = []
-        while len(batch) < self._batch_size and not self._ended:
-            may_end = self._live and bool(batch)
-            try:
-                started = self._started.get(timeout=PATIENCE if may_end else LONGEST_WAIT)
-            except queue.Empty:
-                if may_end:
+        with self._lock:
+            self._wanted = not self._started
+            self._changed.notify_all()
+            while not self.ready() and not self._ended:
+                if not (self._live and self._started):
+                    self._changed.wait(LONGEST_WAIT)
+                elif not self._reads_ahead() or not self._changed.wait(PATIENCE):
                     break
-                continue
-            if started is None:
-                self._ended = True
-            else:
-                batch.append(started)
-                self._room.release()
+            count = min(len(self._started), self._batch_size)
+            batch = [self._started.popleft() for _ in range(count)]
+            self._changed.notify_all()
         if not batch and self._failure is not None:
             raise self._failure
         return [started.result() for started in batch]
 
     def close(self) -> None:
         """Stop reading the stream, and drop the work that has not begun."""
-        self._closed = True
-        self._room.release()
+        with self._lock:
+            self._closed = True
+            self._changed.notify_all()
         with suppress(RuntimeError):  # the garbage collector may call this in one of the workers
             self._pool.shutdown(cancel_futures=True)
 
+    def _reads_ahead(self) -> bool:
+        return not self._live or self._streak >= BACKLOG
+
+    def _may_read(self) -> bool:
+        has_room = self._reads_ahead() and len(self._started) < self._room
+        return self._closed or self._wanted or has_room
+
     def _feed(self, items: Iterable[Any], work: Callable[[Any], ResultT]) -> None:
         try:
-            self._room.acquire()
-            for item in items:
-                self._started.put(self._pool.submit(work, item))
-                self._room.acquire()
+            stream = iter(items)
+            while True:
+                with self._lock:
+                    self._changed.wait_for(self._may_read)
                 if self._closed:
                     break
+                idle = _idle_seconds()
+                item = next(stream)
+                has_paused = _idle_seconds() - idle > 3 * PATIENCE  # with room for a busy machine
+                started = self._pool.submit(work, item)
+                with self._lock:
+                    self._started.append(started)
+                    self._streak, self._wanted = 0 if has_paused else self._streak + 1, False
+                    self._changed.notify_all()
+        except StopIteration:
+            pass
         except BaseException as failure:
             self._failure = failure
         finally:
-            self._started.put(None)
+            with self._lock:
+                self._ended = True
+                self._changed.notify_all()
+
+
+def _idle_seconds() -> float:
+    """A clock that runs only while this thread does not."""
+    return time.monotonic() - time.thread_time()

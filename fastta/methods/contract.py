@@ -78,8 +78,7 @@ def _reading(fresh: _Fresh, stream: Tensor, whole: Tensor) -> tuple[Tensor, Tens
 
 def _bad_row(fresh: _Fresh, stream: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
     spoiled = torch.cat([stream[:9], torch.full_like(stream[:1], torch.nan), stream[9:]])
-    results = _run(fresh(), spoiled)
-    return torch.cat([results[:9], results[10:]]), whole
+    return _run(fresh(), spoiled).isfinite().all(1).float(), spoiled[:, 0].isfinite().float()
 
 
 def _reset(fresh: _Fresh, stream: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
@@ -106,7 +105,7 @@ _STREAM_RULES = {
     "looks at later rows: a row's logits must depend on it and earlier rows alone": _other_endings,
     "gives other logits when the stream comes in other batches": _other_batches,
     "learns although update=False": _reading,
-    "is changed by a feature that is NaN": _bad_row,
+    "must give NaN for a feature that is NaN, and for no other": _bad_row,
     "does not start again after reset()": _reset,
     "does not go on from its state_dict() as it would have": _saving,
 }

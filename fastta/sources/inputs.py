@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sized
 from numbers import Integral
+from operator import length_hint
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,7 +20,7 @@ _EXPECTED = "an image must be bytes, an open file, uint8 pixels, a path or a PIL
 
 def is_live(images: Images) -> bool:
     """Whether they may come from a feed, which can pause and need not end."""
-    return not (isinstance(images, Sized) or _is_single(images))
+    return not (isinstance(images, Sized) or _is_single(images) or length_hint(images))
 
 
 def one_by_one(images: Images) -> Iterator[ImageSource]:

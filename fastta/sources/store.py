@@ -3,8 +3,6 @@
 import contextlib
 import hashlib
 import json
-import os
-import threading
 import time
 import uuid
 import warnings
@@ -13,15 +11,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import safetensors
 import torch
 from PIL import Image
 from torch import Tensor
 
 from fastta import __version__
+from fastta.core.forks import fork_safe_lock
 from fastta.core.storage import Record, StrPath, read_record, write_record
 from fastta.sources.images import ImageSource, read_content
+from fastta.sources.store_folder import default_folder, note_growth, note_use
 
 Tensors = dict[str, Tensor]
 
@@ -29,11 +28,6 @@ Tensors = dict[str, Tensor]
 CHUNK_BYTES = 4 << 20
 CHUNK_SECONDS = 10.0
 OPEN_CHUNKS = 128
-
-
-def default_folder() -> Path:
-    """Where features are kept unless the user says otherwise."""
-    return Path(os.environ.get("FASTTA_STORE") or platformdirs.user_cache_path("fastta"))
 
 
 def chosen_folder(store: StrPath | bool | None) -> Path | None:
@@ -54,13 +48,15 @@ class Note:
     """One small record in the store, about a `subject` that JSON can hold."""
 
     def __init__(self, folder: Path | None, kind: str, subject: Any) -> None:
-        self._kind = kind
-        self._path = folder and folder / kind / f"{_name_for([subject, __version__])}.safetensors"
+        self._kind, name = kind, f"{_name_for([kind, subject, __version__])}.safetensors"
+        self._path = folder and folder / "features" / "notes" / name
 
     def read(self) -> Record | None:
         """None if it is missing or damaged, since it can be made again."""
         with contextlib.suppress(OSError, ValueError):
-            return read_record(self._path) if self._path else None
+            if self._path:
+                note_use(self._path)
+                return read_record(self._path)
         return None
 
     def write(self, settings: dict[str, Any] | None = None, tensors: Tensors | None = None) -> None:
@@ -79,8 +75,9 @@ class FeatureStore:
 
     def __init__(self, folder: StrPath, recipe: Mapping[str, Any]) -> None:
         self._recipe = {**recipe, "fastta": __version__}  # a release may decode or crop otherwise
+        self._root = Path(folder)
         self._folder = Path(folder) / "features" / _name_for(self._recipe)
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
         self._pending: dict[str, Tensors] = {}
         self._pending_bytes = 0
         self._flushed_at = time.monotonic()
@@ -142,6 +139,7 @@ class FeatureStore:
                 warnings.warn(f"features are no longer kept for next time: {error}", stacklevel=2)
             else:
                 self._places.update({key: (chunk, row) for row, key in enumerate(pending)})
+                note_growth(self._root, sum(tensor.nbytes for tensor in tensors.values()))
 
     def _index(self, chunk: Path) -> None:
         """Note the chunk's keys from its header alone. Its checksum is tested on first use."""
@@ -157,6 +155,7 @@ class FeatureStore:
         if chunk not in self._open:
             try:
                 self._open[chunk] = read_record(chunk).tensors
+                note_use(chunk)
             except (OSError, ValueError) as error:
                 self._discard(chunk, error)
                 return None
@@ -166,7 +165,8 @@ class FeatureStore:
         return self._open[chunk]
 
     def _discard(self, chunk: Path, error: Exception) -> None:
-        warnings.warn(f"computing the features in {chunk} again: {error}", stacklevel=2)
+        if not isinstance(error, FileNotFoundError):  # as when it made room for newer ones
+            warnings.warn(f"computing the features in {chunk} again: {error}", stacklevel=2)
         self._places = {key: place for key, place in self._places.items() if place[0] != chunk}
         with contextlib.suppress(OSError):
             chunk.unlink()

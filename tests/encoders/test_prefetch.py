@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from fastta.encoders.prefetch import Prefetcher
+from fastta.encoders import prefetch
+from fastta.encoders.prefetch import BACKLOG, Prefetcher
 
 TIMEOUT = 30
 
@@ -62,3 +63,10 @@ def test_a_stream_that_fails_gives_what_came_before_and_then_its_error():
         assert [batches.take(), batches.take()] == [[0, 1, 2], [3]]
         with pytest.raises(KeyError, match="camera"):
             batches.take()
+
+
+def test_a_feed_is_read_ahead_only_while_it_has_a_backlog(monkeypatch):
+    monkeypatch.setattr(prefetch, "PATIENCE", 1.0)
+    with prefetcher(iter(range(BACKLOG + 6)), live=True) as batches:
+        sizes = [len(batch) for batch in iter(batches.take, [])]
+    assert sizes == [1] * (BACKLOG - 1) + [3, 3, 1]

@@ -8,7 +8,9 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +24,13 @@ from fastta.encoders.encoded import Encoded
 from fastta.encoders.encoder import choose_precision
 from fastta.prediction import NO_FEATURE
 from fastta.sources.images import read_image
+from fastta.sources.video import Footage, is_video
+
+DEFAULT_FPS = 1
 
 
 class Job:
-    """A list of images can be shuffled and resumed. A feed goes by once, in its own order."""
+    """A list of images can be shuffled and resumed. A feed or a video goes by once, in order."""
 
     def __init__(
         self,
@@ -35,12 +40,18 @@ class Job:
     ) -> None:
         self._args = args
         self._had_state = bool(args.state) and os.path.exists(args.state)
-        self._classifier, self._progress = prepare(
-            args, len(images) if isinstance(images, list) else None
-        )
+        self._footage = None
+        if args.fps or (isinstance(images, list) and any(map(is_video, images))):
+            if args.sort_into:
+                raise ValueError("--sort-into takes image files, and a video's frames are none")
+            self._footage = Footage(images, args.fps or DEFAULT_FPS)
+        listed = images if isinstance(images, list) and not self._footage else None
+        self._classifier, self._progress = prepare(args, len(listed) if listed else None)
         classes = self._classifier.classes
 
         self._format = Format.of(args, classes)
+        if self._footage:
+            self._format = replace(self._format, last_columns=("time",))
         self._summary = Summary(passed_over)
         self._sorter = open_sorter(args, classes)
         self._state = None
@@ -48,11 +59,11 @@ class Job:
             self._state = StateFile(Path(args.state), self._classifier, self._progress)
         self._between_batches = True
 
-        self._is_feed = not isinstance(images, list)
+        self._is_feed = listed is None
         self._places: Iterator[int] = itertools.count()  # in the order given, of each next row
-        self._remaining: Iterable[Path] = images
-        if isinstance(images, list):
-            self._plan(images)
+        self._remaining: Iterable[Any] = self._footage or images
+        if listed:
+            self._plan(listed)
         else:
             self._take_up("", 0)
 
@@ -135,6 +146,10 @@ class Job:
         self._between_batches = False
         predictions = self._classifier.predict(batch)
         rows = [row_of(p, self._classifier.classes, self._format.top_k) for p in predictions]
+        if self._footage:
+            for row in rows:
+                origin = self._footage.origins.popleft()
+                row.update(path=origin.path, time=origin.time, error=origin.error or row["error"])
         if self._progress.job:
             self._progress.rows += map(json.dumps, rows)
         self._between_batches = True
@@ -164,7 +179,12 @@ class Job:
         how = f"into {len(classifier.classes):,} classes with {method} in {seconds:.1f} s"
         warn_of_stale(self._sorter)
         lines = self._summary.histogram() if self._args.histogram else []
-        say("\n".join(lines + self._summary.lines("Classified", how, classifier.min_similarity)))
+        lines += self._summary.lines("Classified", how, classifier.min_similarity)
+        if self._args.method is None and not self._had_state:
+            lines.append(
+                "For more accuracy: fastta label for a folder, --method gaussian for a feed."
+            )
+        say("\n".join(lines))
 
 
 def _version(image: Path) -> list[str | int]:

@@ -70,7 +70,7 @@ def _given_options(args: argparse.Namespace) -> dict[str, Any]:
 def _create(args: argparse.Namespace, options: dict[str, Any], length: int | None) -> Classifier:
     if args.classes is None and args.examples is None:
         raise ValueError("give the classes, as in --classes cat,dog,fox")
-    method = args.method or "rose"
+    method = args.method or args.default_method
     choose_method(method, options)  # refuses names that are not a method's options
     if length and "length" in option_names(method):
         options = {"length": length, **options}

@@ -5,6 +5,7 @@ import json
 import os
 import threading
 import time
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +35,7 @@ class Progress:
         notes = dict(classifier.notes.get("command", {}))  # none if it was saved from Python
         if journal := notes.pop("journal", None):
             notes["rows"] = _Journal(path).read(**journal)
+            notes["job"] = notes["job"] if notes["rows"] else ""
         return cls(**notes)
 
 
@@ -85,6 +87,9 @@ class _Journal:
         """The rows that the state speaks of, or none if this is not their file."""
         lines = self.path.read_bytes().splitlines(True)[:count] if self.path.exists() else []
         is_ours = hashlib.sha256(b"".join(lines)).hexdigest() == sha256
+        if not is_ours:
+            message = f"{self.path} is missing or changed: starting from the first image"
+            warnings.warn(f"{message}, with all that was learned", stacklevel=1)
         return [line.decode().rstrip() for line in lines] if is_ours else []
 
     def extend(self, rows: list[str]) -> dict[str, Any]:

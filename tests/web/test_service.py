@@ -1,0 +1,146 @@
+"""`fastta serve`."""
+
+import errno
+import re
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+
+import fastta
+from fastta.cli import main
+from fastta.demo import CLASSES, MODEL, draw_pictures
+from fastta.web import worker as worker_module
+from fastta.web.limits import Limits
+from fastta.web.server import listen, serving
+from fastta.web.service import make_app
+from fastta.web.worker import Worker
+from tests.classifier.conftest import toy
+from tests.classifier.test_inputs import as_bytes
+
+IMAGES = [as_bytes(picture) for picture in draw_pictures(8, shifted=True)[0]]
+TIMEOUT = 60
+
+
+@contextmanager
+def served(classifier, save=None, requests=16):
+    with ExitStack() as stack:
+        worker, listener = stack.enter_context(Worker(classifier, save)), listen(0)
+        app = Limits(make_app(worker), body_bytes=100_000, requests=requests)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        stack.enter_context(serving(app, listener))
+        yield stack.enter_context(connect(address)), worker
+
+
+def connect(address, **options):
+    return httpx.Client(base_url=address, timeout=TIMEOUT, trust_env=False, **options)
+
+
+def test_one_image_or_many_and_a_bad_one_fails_alone():
+    expected = list(toy("gaussian").classify(IMAGES[:3]))
+    with served(toy("gaussian")) as (client, _):
+        (first,) = client.post("/classify", content=IMAGES[0]).json()["predictions"]
+        files = [
+            ("images", (f"{n}.png", image))
+            for n, image in enumerate([b"photos/cat.jpg", *IMAGES[1:3]])
+        ]
+        bad, *others = client.post("/classify?top_k=99", files=files).json()["predictions"]
+        assert client.get("/stats").json()["steps"] == 3
+        assert 'fastta_images_total{outcome="error"} 1.0' in client.get("/metrics").text
+        assert "/teach" in client.get("/openapi.json").json()["paths"]
+        assert "swagger" in client.get("/docs").text
+    assert (bad["name"], bad["label"], bad["error"][:12]) == ("0.png", None, "not an image")
+    for result, prediction in zip([first, *others], expected, strict=True):
+        assert result["label"] == result["top"][0]["label"] == prediction.label
+        assert result["confidence"] == pytest.approx(prediction.confidence, abs=1e-3)
+    assert (len(first["top"]), len(others[0]["top"])) == (3, len(CLASSES))
+
+
+def test_waiting_requests_share_a_batch_and_too_many_are_turned_away():
+    expected = [p.similarity for p in toy("zero-shot").classify(IMAGES)]
+    with served(toy("zero-shot"), requests=7) as (client, worker), ThreadPoolExecutor(8) as pool:
+        sizes, go_on = [], threading.Event()
+        worker.on_batch = sizes.append
+        worker.change(lambda: go_on.wait(TIMEOUT))
+        replies = [pool.submit(client.post, "/classify", content=image) for image in IMAGES]
+        while worker._tasks.qsize() < 7 or not any(reply.done() for reply in replies):
+            go_on.wait(0.01)
+        assert client.get("/health").status_code == 200
+        go_on.set()
+        replies = [reply.result() for reply in replies]
+    assert sorted(reply.status_code for reply in replies) == [200] * 7 + [429]
+    assert sizes == [7]
+    for reply, similarity in zip(replies, expected, strict=True):
+        if reply.is_success:
+            assert reply.json()["predictions"][0]["similarity"] == pytest.approx(
+                similarity, abs=1e-5
+            )
+
+
+def test_a_wrong_request_is_named_and_changes_nothing():
+    with served(toy()) as (client, _):
+        replies = [
+            client.post("/classify", content=bytes(100_001)),
+            client.post("/classify", content=iter([bytes(60_000)] * 2)),
+            client.post("/classify", json={"url": "photo.jpg"}),
+            client.post("/classify"),
+            client.post("/classify", files={"images": IMAGES[0]}, data={"path": "photo.jpg"}),
+            client.post("/teach?label=unicorn", content=IMAGES[0]),
+            client.post("/teach?label=star", content=b"no image"),
+            client.put("/classes", json={"classes": "classes.txt"}),
+            client.put("/classes", json={"classes": ["only one"]}),
+        ]
+        assert client.get("/classes").json()["classes"] == list(CLASSES)
+        assert client.get("/stats").json()["steps"] == 0
+    assert [reply.status_code for reply in replies] == [413, 413, 415, 400, 400, *[422] * 4]
+    assert "unicorn" in replies[5].json()["detail"]
+
+
+def test_the_state_is_saved_on_a_timer_and_a_failure_shows(monkeypatch):
+    saved, is_full = threading.Event(), []
+
+    def save():
+        if is_full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        saved.set()
+
+    monkeypatch.setattr(worker_module, "SECONDS_BETWEEN_SAVES", 0.5)
+    with served(toy(), save) as (client, _):
+        client.post("/classify", content=IMAGES[0])
+        assert saved.wait(TIMEOUT)
+        is_full.append(True)
+        assert client.post("/teach?label=star", content=IMAGES[0]).status_code == 507
+        assert client.get("/health").status_code == 503
+        is_full.clear()
+        assert client.put("/classes", json={"classes": ["star", "moon"]}).is_success
+        assert client.get("/health").is_success
+
+
+@pytest.mark.parametrize(("ending", "steps"), [(signal.SIGTERM, 1), (signal.SIGKILL, 0)])
+def test_what_was_taught_outlasts_the_server(tmp_path, ending, steps):
+    flags = ["--classes", ",".join(CLASSES), "--model", MODEL, "--port", "0", "--token", "key"]
+    command = [sys.executable, "-m", "fastta", "serve", *flags, "--state", str(tmp_path / "state")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = re.search(r"gaussian at (http\S+),", server.stderr.readline())[1]
+            with connect(address, headers={"Authorization": "Bearer key"}) as client:
+                assert client.get("/stats", headers={"Authorization": ""}).status_code == 401
+                assert client.post("/teach?label=star", content=IMAGES[0]).json()["saved"]
+                assert client.post("/classify", content=IMAGES[1]).is_success
+        finally:
+            server.send_signal(ending)
+    classifier = fastta.load(tmp_path / "state")
+    assert classifier.cache.stats()["steps"] >= steps
+    assert [(p.label, p.confidence) for p in classifier.classify(IMAGES[0])] == [("star", 1)]
+    assert server.returncode == (0 if ending == signal.SIGTERM else -signal.SIGKILL)
+
+
+def test_another_address_needs_a_token(monkeypatch, capsys):
+    monkeypatch.delenv("FASTTA_TOKEN", raising=False)
+    assert main(["serve", "--classes", "a,b", "--host", "0.0.0.0"]) == 1
+    assert "give --token" in capsys.readouterr().err
