@@ -14,6 +14,8 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y git python3-dev python3-venv
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # the last release's tests come from the history
       - run: git config --global --add safe.directory '*'
       - run: bash .ci/run
         env:

@@ -109,7 +109,7 @@ def _encode_in_order(
 
 def _encode(pipeline: Pipeline, images: Images, total: int, progress: Progress | None) -> Encoded:
     batches, done = [], 0
-    with closing(pipeline.run(images)) as stream:
+    with closing(pipeline.run(images, to_the_end=True)) as stream:
         for batch in stream:
             batches.append(selected(batch, range(len(batch)), "cpu"))
             done += len(batch)

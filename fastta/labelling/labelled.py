@@ -11,7 +11,7 @@ from fastta.caches.threshold import threshold_from
 from fastta.collection import Collection
 from fastta.core.options import check_integer
 from fastta.core.tensors import product
-from fastta.encoders.encoded import Encoded, joined, selected, without_errors
+from fastta.encoders.encoded import Encoded, selected, without_errors
 from fastta.encoders.models import Models
 from fastta.encoders.views import ViewOptions
 from fastta.joint.audit import NO_CLASS
@@ -101,7 +101,7 @@ class Labelled(Sequence[Prediction]):
     def calibrate(self, images: Images, *, keep: float = 0.95) -> float:
         """Set the threshold to keep about that share of images like these, and return it."""
         pipeline = self._models.pipeline(ViewOptions(), with_aux=False)
-        features = without_errors(joined(list(pipeline.run(images)))).features
+        features = without_errors(pipeline.run_all(images)).features
         self.collection.min_similarity = threshold = self._threshold(features, keep)
         self._calibration = (features, keep)
         return threshold

@@ -102,7 +102,6 @@ def saved(tmp_path_factory):
 def test_the_probabilities_are_those_of_transformers(saved, kind, is_loaded):
     folder, network, processor, words = saved(kind)
     words = words if is_loaded else hf.AutoTokenizer.from_pretrained(folder)
-    print(type(words), words.model_input_names, words('a photo of a cat.'))
     padding = {"padding": True} if kind == "clip" else {"padding": "max_length", "max_length": 12}
     text = words([f"a photo of a {name}." for name in CLASSES], return_tensors="pt", **padding)
     expected = network(**text, **processor(IMAGES, return_tensors="pt"))
@@ -114,6 +113,11 @@ def test_the_probabilities_are_those_of_transformers(saved, kind, is_loaded):
     actual = torch.stack([p.probabilities for p in classifier.predict(encoded)])
     torch.testing.assert_close(actual, expected.logits_per_image.softmax(1), atol=1e-4, rtol=0)
     assert classifier.settings["identity"] == Encoder(folder, precision="bf16").identity
+
+
+@pytest.mark.parametrize("kind", ["clip", "siglip"])
+def test_a_prompt_one_token_too_long_is_refused(saved, kind):
+    classifier = fastta.Classifier(["cat", "dog " * 6], model=saved(kind)[0], device="cpu")
     with pytest.raises(ValueError, match="13 tokens, of at most 12"):
         classifier.set_classes(["cat", "dog " * 7])
 

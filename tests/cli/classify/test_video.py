@@ -56,10 +56,10 @@ def test_frames_are_upright(tmp_path, rotation):
 def test_a_cut_off_video_gives_its_frames_and_then_an_error(classify, name):
     write_video(name)
     assert classify(name).status == 0
-    Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size // 2])
+    Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size * 2 // 3])
     outcome = classify(name, "photos/00.png")
     *frames, error, photo = outcome.rows
-    assert 2 <= len(frames) <= 4
+    assert 2 <= len(frames) <= 5
     assert all(row["label"] for row in (*frames, photo))
     assert (outcome.status, error["path"]) == (3, name)
     assert "cut off" in error["error"]
