@@ -22,6 +22,9 @@ if build := os.environ.get("FASTTA_TEST_EXTENSION"):
 
 
 def pytest_configure(config):
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the other cores have workers of their own
+        os.environ["OMP_NUM_THREADS"] = "1"
+        torch.set_num_threads(1)
     # A shell's background jobs ignore Ctrl-C, and so would the commands that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

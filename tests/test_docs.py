@@ -25,7 +25,7 @@ EXAMPLE = re.compile(r"^<!-- (?:tested|file: (\S+)) -->\n+```(\w*)\n(.*?)^```", 
 MARK = re.compile(r"<!-- (?:tested|file: \S+) -->\n")
 PAGES = {
     page.name: page.read_text(encoding="utf-8")
-    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
 
 

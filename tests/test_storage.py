@@ -2,7 +2,9 @@
 
 import errno
 import os
+import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -91,3 +93,12 @@ def test_saving_keeps_a_link_and_permissions(path):
     assert link.is_symlink()
     assert read_record(path).kind == "other"
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_cache_that_the_first_release_pickled_opens():
+    """It was pickled after one step on each of four features."""
+    cache = pickle.loads((Path(__file__).parent / "caches/files/v1-tda.pickle").read_bytes())
+    again = fastta.TdaCache(torch.eye(4), alpha=3)
+    again.step(torch.eye(4) + 0.1)
+    assert cache.options == again.options
+    torch.testing.assert_close(cache.state_dict(), again.state_dict(), atol=1e-5, rtol=1e-3)

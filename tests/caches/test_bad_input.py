@@ -13,7 +13,7 @@ MISTAKES = {
     r"features must have shape .* not \(1, 90, 37\)": lambda c, x: c.step(x[None]),
     r"features must have shape .* not \(\)": lambda c, x: c.step(x[0, 0]),
     "features must be on device cpu, not meta": lambda c, x: c.step(x.to("meta")),
-    "features must be a torch.Tensor, not ndarray": lambda c, x: c.step(x.numpy()),
+    "features must be .* an array of floats, not list": lambda c, x: c.step(x.tolist()),
     "features must be fp16, .* not torch.int64": lambda c, x: c.step(x.long()),
     "features must be a dense tensor": lambda c, x: c.step(x.to_sparse()),
     "update must be True or False": lambda c, x: c.step(x, update="no"),

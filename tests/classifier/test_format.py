@@ -14,6 +14,7 @@ from fastta.cli.classify.state import Progress
 from tests.classifier.conftest import probabilities
 
 VERSION_1 = Path(__file__).with_name("classifier-v1.safetensors")
+VERSION_2 = VERSION_1.with_name("classifier-v2.safetensors")
 CONFIG = {
     "embed_dim": 8,
     "vision_cfg": {"image_size": 16, "patch_size": 8, "width": 8, "head_width": 4, "layers": 1},
@@ -41,6 +42,13 @@ def noise(seed):
     return Image.fromarray(np.random.RandomState(seed).randint(0, 256, (16, 16, 3), np.uint8))
 
 
+def dota_on_noise(model):
+    options = {"method": "dota", "rho": 0.5, "min_similarity": -0.9, "device": "cpu"}
+    classifier = fastta.Classifier("cat,dog,red_fox", model=model, aux_model=model, **options)
+    list(classifier.classify([noise(seed) for seed in range(6)]))
+    return classifier
+
+
 def test_version_1(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_model(tmp_path / "model")
@@ -55,3 +63,17 @@ def test_version_1(tmp_path, monkeypatch):
     progress = Progress.read(classifier, VERSION_1)
     assert (progress.total, list(progress.taught)) == (6, ["cat", "dog"])
     assert {json.loads(row)["path"] for row in progress.rows} == {f"{n}.png" for n in range(6)}
+
+
+@pytest.mark.filterwarnings("ignore:dota makes no use")
+def test_version_2(tmp_path):
+    """DOTA with an aux model, a threshold and notes, after six images of noise."""
+    write_model(model := tmp_path / "model")
+    classifier = fastta.Classifier.load(VERSION_2, model=model, aux_model=model, device="cpu")
+    again = dota_on_noise(model)
+    assert (classifier.notes, classifier.min_similarity) == ({"camera": "north"}, -0.9)
+    assert classifier.settings["options"] == again.settings["options"]
+    later = [noise(10), noise(11)]
+    torch.testing.assert_close(
+        probabilities(classifier, later), probabilities(again, later), atol=1e-3, rtol=0
+    )

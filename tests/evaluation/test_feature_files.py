@@ -89,3 +89,9 @@ def test_cut_off_files_and_saved_caches_are_refused(archive, arrays, tmp_path):
     fastta.TdaCache(arrays["text"]).save(tmp_path / "cache.safetensors")
     with pytest.raises(ValueError, match="not features"):
         read_features(tmp_path / "cache.safetensors")
+
+
+def test_a_file_of_format_version_2_is_read():
+    features = read_features(VERSION_1.with_name("features-v2.safetensors"))
+    assert torch.equal(features.image, read_features(VERSION_1).image)
+    assert features.aux.tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
