@@ -15,7 +15,7 @@ EXTENSIONS = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg"),
     *(".mts", ".m2ts", ".ts", ".wmv", ".flv", ".3gp", ".ogv"),
 }
-MISSING_SECONDS = 0.5  # a file that ends this much sooner than it says is cut off
+MISSING_SECONDS = 0.25  # a file that ends this much sooner than it says is cut off
 
 
 def is_video(path: str | os.PathLike[str]) -> bool:
@@ -95,7 +95,7 @@ def _decoded(video: Any) -> Iterator[tuple[Fraction, Any, Fraction]]:
         raise ValueError("the file holds no video")
     stream = video.streams.best("video")
     frame_rate = stream.average_rate or 25
-    promised = max((video.duration or 0) / 1e6, stream.frames / frame_rate)
+    promised = max((video.duration or 0) / 1e6, float(stream.frames / frame_rate))
     began = (video.start_time or 0) / 1e6
     first, count, reached, failure = None, 0, 0.0, None
     for packet in video.demux():  # sound too, which may go on after the pictures

@@ -38,8 +38,7 @@ def rows(name):
 
 def test_it_is_a_collection_of_the_features_in_any_order(paths):
     labelled = fastta.label("photos", CLASSES, batch_size=6, **MODELS)
-    classifier = toy(aux_model=MODEL, method="gaussian", batch_size=6)
-    encoded, cache = classifier.encode(paths), classifier.cache
+    encoded, cache = toy("zero-shot", aux_model=MODEL, batch_size=6).encode(paths), toy().cache
     scale = cache.options["logit_scale"]
     expected = fastta.Collection(encoded.features, cache.text, aux=encoded.aux, logit_scale=scale)
     actual = torch.stack([p.probabilities for p in labelled[:20]])
