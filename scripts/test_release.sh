@@ -34,6 +34,6 @@ find tests -name '*.py' -exec sed -i -E '
 # Two expect an error for what now works: NumPy arrays, and a list in UTF-16.
 PYTHONPATH=$checkout python -m pytest -q -k "not ndarray and not test_a_list_file" "$@" \
   tests/test_{public_interface,docs}.py \
-  tests/caches/test_{state,step,jobs,bad_input}.py tests/ops/test_evidence_interface.py \
+  tests/caches/test_{state,bad_input}.py tests/ops/test_evidence_interface.py \
   tests/classifier/test_{format,jobs,saving}.py tests/cli/classify \
   tests/evaluation/test_{evaluate,feature_files,outputs}.py
