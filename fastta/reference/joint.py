@@ -96,7 +96,7 @@ class Fit:
         text_logits = _adjusted(zero_shot, self.shift, self.stretch)
         own = zero_shot.new_zeros(())
         logits = add_evidence(text_logits, embedding, links, self.evidence, own)
-        return (logits + self.bias) / self.temperature
+        return _compressed(logits + self.bias, self.evidence.trust) / self.temperature
 
 
 def fit(
@@ -149,14 +149,16 @@ def fit(
         del logits  # one large table fewer at the peak
         logits = passes.logits(text_logits, embedding, links, evidence)
     bias = next_bias(logits, bias) / SOFTNESS
-    logits += bias
+    logits = _compressed(logits.add_(bias), trust)
 
     # Evidence that goes round in circles is overconfident. The text model's confidence is not, so
-    # keep that, less the share of its doubt that the other images and the labels tend to remove.
-    taught = len(labels.images) / (classes * present)
-    doubt_left = (1 - trust / 4) * present**0.25 * (1 + taught / 2) / (1 + taught)
+    # keep its doubt, less what the changed answers and the user's labels tend to remove.
     sample = kept.nonzero()[:CALIBRATION_ROWS, 0]
-    temperature = _temperature(logits[sample], doubt_left * _doubt(zero_shot[sample]))
+    ours, theirs = logits[sample], zero_shot[sample]
+    changed = float((ours.argmax(1) != theirs.argmax(1)).float().mean())
+    doubt, taught = _doubt(theirs) + 1e-6, len(labels.images) / (classes * present)
+    doubt *= math.exp(-0.3 * changed / doubt) * (1 + taught / 2) / (1 + taught)
+    temperature = _temperature(ours, doubt)
     return Fit(logits.div_(temperature), shift, stretch, evidence, bias, temperature)
 
 
@@ -164,13 +166,19 @@ def _adjusted(zero_shot: Tensor, shift: Tensor, stretch: Tensor) -> Tensor:
     return (zero_shot - zero_shot.mean(1, keepdim=True)).sub_(shift).mul_(stretch)
 
 
+def _compressed(logits: Tensor, trust: float) -> Tensor:
+    """Shrink the wide gaps below each row's best, which the rounds inflate most. In place."""
+    power = 1 - trust / 2
+    return logits.sub_(logits.amax(1, keepdim=True)).neg_().add_(1).pow_(power).div_(-power)
+
+
 def _doubt(logits: Tensor) -> float:
     return 1 - float(logits.softmax(1).amax(1).mean())
 
 
 def _temperature(logits: Tensor, doubt: float) -> float:
-    """The temperature between ½ and 8 that gives this mean doubt, by bisection."""
-    temperature, step = 2.0, 2.0
+    """The temperature between ¼ and 4 that gives this mean doubt, by bisection."""
+    temperature, step = 1.0, 2.0
     for _ in range(12):
         temperature *= step if _doubt(logits / temperature) < doubt else 1 / step
         step **= 0.5
