@@ -27,6 +27,7 @@ Threshold = float | Literal["auto"] | None
 # Results that are kept until the classes change, and those that labels and thresholds change too.
 _MATCHED = ("_zero_shot", "_similarity", "_similarity_around")
 _FITTED = ("_labels", "_kept", "_fit", "_suspicion")
+_SAVED = {"features", "points", "text", "taught", "logit_scale", "min_similarity"}
 
 
 class Collection:
@@ -217,10 +218,12 @@ class Collection:
         cls, record: Record, device: torch.device | str | None, backend: str
     ) -> "Collection":
         tensors = {name: tensor.to(device) for name, tensor in record.tensors.items()}
+        settings = record.settings
+        if missing := sorted(_SAVED - {*tensors, *settings}):
+            raise ValueError(f"it lacks {', '.join(missing)}")
         self = cls.__new__(cls)
         spaces = as_spaces(tensors["features"], tensors.get("aux"))
-        self._points = Points(spaces, tensors["points"])
-        settings = record.settings
+        self._points = Points.checked(spaces, tensors["points"])
         self._start(tensors["text"], settings["logit_scale"], settings["min_similarity"], backend)
         self._text = tensors["text"]  # scaling it to unit length again could change its last bits
         self.teach(*tensors["taught"].T)

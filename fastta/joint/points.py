@@ -65,6 +65,16 @@ class Points:
         chosen = usable[torch.from_numpy(first).to(usable)]
         return cls([_unit_rows(space, chosen) for space in spaces], of_image)
 
+    @classmethod
+    def checked(cls, spaces: list[Tensor], of_image: Tensor) -> "Points":
+        """Points as they were saved."""
+        if any(space.dtype != torch.float32 for space in spaces) or not is_usable(spaces).all():
+            raise ValueError("its features must be finite fp32 rows")
+        is_list = of_image.dtype == torch.int64 and of_image.ndim == 1
+        if not is_list or ((of_image < -1) | (of_image >= len(spaces[0]))).any():
+            raise ValueError("points must name a row of its features, or −1, for each image")
+        return cls(spaces, of_image)
+
     def __len__(self) -> int:
         return len(self.spaces[0])
 

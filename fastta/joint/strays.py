@@ -8,7 +8,7 @@ from fastta.reference.joint_graph import Neighbours
 
 STEPS = 12
 DEVIATIONS = 4.0
-LEAST_GAP = 2.25  # in logits: classes that are really there differ by about this much
+LEAST_GAP = 3.5  # in logits: classes that are really there can differ by this much
 REACH = 1 / 500  # a label reaches an image if it makes up this much of its neighbourhood
 
 

@@ -116,10 +116,14 @@ def fit(
     bias = no_bias = zero_shot.new_zeros(classes)
 
     def share_present(logits: Tensor) -> float:
-        """The share of the classes that seem to be there, from how often two images agree."""
+        """The share of the classes that seem to be there, from a typical image's classmates.
+
+        The mean is geometric, so that one large class does not hide many small ones.
+        """
         sizes, squares = passes.sizes(logits, no_bias, 1.0, kept)
-        agreeing = float((sizes.square() - squares).sum()) / max(count * (count - 1), 1)
-        return 1 / max(classes * agreeing, 1)
+        others = (sizes - squares / (sizes + 1e-9)).clamp(min=0)
+        crowding = (others + 0.1) / (max(count - 1, 0) / classes + 0.1)
+        return math.exp(-max(float((sizes * crowding.log()).sum()) / max(count, 1), 0))
 
     present = share_present(zero_shot)
     classmates = max(count - 1, 0) / (classes * present)
@@ -127,8 +131,8 @@ def fit(
 
     def next_bias(logits: Tensor, bias: Tensor) -> Tensor:
         """Even out the class sizes if most classes are there. If few are, believe their sizes."""
-        pull = math.tanh(3 * (0.6 - share_present(logits)))
-        pull *= 0.85 if pull > 0 else trust**0.5
+        pull = math.tanh(3.5 * (0.7 - share_present(logits)))
+        pull *= 0.85 if pull > 0 else trust ** (1 / 3)
         sizes = passes.sizes(logits, bias, SOFTNESS, kept)[0] + 0.5
         return max(-pull, 0) * bias + pull * (sizes / sizes.mean()).log()
 
