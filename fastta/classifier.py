@@ -86,12 +86,16 @@ class Classifier:
 
     def encode(self, images: Images) -> Encoded:
         """The images' `.features`, `.aux`, `.paths` and `.errors`. Nothing is learned."""
-        return self._pipeline.run_all(images, self._position, keyed=bool(self._labelled))
+        encoded = self._pipeline.run_all(images, self._position, keyed=True)
+        if not readable_rows(encoded):  # so nothing has shown the features' width
+            shape = (*encoded.views.shape[:2], self._adapter.text.shape[1])
+            return replace(encoded, views=encoded.views.new_full(shape, torch.nan))
+        return encoded
 
     def encode_batches(self, images: Images) -> Generator[Encoded, None, None]:
         """As `encode`, lazily and a batch at a time, for more images than memory holds."""
         yield from self._pipeline.run(
-            images, itertools.count(self._position), keyed=bool(self._labelled)
+            images, itertools.count(self._position), keyed=lambda: bool(self._labelled)
         )
 
     def predict(
@@ -167,7 +171,7 @@ class Classifier:
         """
         self._pipeline.flush()  # a run that goes on from the file then finds what this one would
         record = self._record()
-        if notes := (self.notes if notes is None else notes):
+        if notes:
             content = np.frombuffer(bytearray(json.dumps(notes), "ascii"), np.uint8)
             record.tensors["notes"] = torch.from_numpy(content)  # a file's header has a limit
         write_record(path, record)
@@ -246,7 +250,9 @@ class Classifier:
 
     def __reduce__(self) -> tuple[Any, ...]:
         spec = self._adapter.spec
-        method = spec.maker if spec.name == CUSTOM else spec.maker and spec.name
+        method = spec.maker if spec.name == CUSTOM else spec.name
+        if spec.maker is None or type(self.cache).__module__.startswith("fastta.caches."):
+            method = None  # the record is enough, and a lambda could not be pickled
         arguments = (self._record(), self.device, self._backend, method)
         return partial(Classifier._restore, **self._models.unsaved()), arguments
 
@@ -266,7 +272,9 @@ class Classifier:
     def _classify(self, images: Images, adapt: bool) -> Iterator[Prediction]:
         # Without adaptation the stream stands still, so the images' order changes nothing.
         positions = itertools.count(self._position, 1 if adapt else 0)
-        with closing(self._pipeline.run(images, positions, keyed=bool(self._labelled))) as batches:
+        with closing(
+            self._pipeline.run(images, positions, keyed=lambda: bool(self._labelled))
+        ) as batches:
             for batch in batches:
                 yield from self.predict(batch, adapt=adapt)
 

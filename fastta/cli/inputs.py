@@ -108,6 +108,8 @@ def check_destinations(args: argparse.Namespace, images: Iterable[Path]) -> None
         return
     if state and Path(state).resolve() == Path(args.output).resolve():
         raise ValueError("--output and --state name the same file")
+    if state and Path(f"{state}.rows").resolve() == Path(args.output).resolve():
+        raise ValueError(f"--state keeps its own rows in {args.output}: choose another --output")
     inputs: list[Source] = [*args.paths, *filter(None, [args.list, state]), *images]
     if STANDARD_INPUT in (*args.paths, args.list):
         inputs.append(sys.stdin.fileno())

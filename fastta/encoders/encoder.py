@@ -79,6 +79,10 @@ class Encoder:
         return self._facts.logit_scale
 
     @property
+    def is_loaded(self) -> bool:
+        return self._towers is not None
+
+    @property
     def text_tower(self) -> TextTower:
         tower = self.load().text
         assert tower is not None

@@ -7,7 +7,7 @@ one thread pool. On CUDA the next batch is encoded on a side stream while the ca
 import functools
 import itertools
 import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -144,10 +144,10 @@ class Pipeline:
         images: Images,
         positions: Iterable[int] | None = None,
         *,
-        keyed: bool = False,
+        keyed: Callable[[], bool] = lambda: False,
         to_the_end: bool = False,
     ) -> Generator[Encoded, None, None]:
-        """Batches in order. `positions` seed the views, and `keyed` asks for the images' keys.
+        """Batches in order. `positions` seed the views, and `keyed()` asks for an image's key.
 
         Images with a length are cut into batches at fixed places, so results are reproducible.
         So are any that are read `to_the_end` before a result is used. Others may be a live feed,
@@ -155,7 +155,7 @@ class Pipeline:
         """
         prefetcher = Prefetcher(
             map(_claim, itertools.count() if positions is None else positions, one_by_one(images)),
-            functools.partial(self._decode, keyed=keyed or any(lane.store for lane in self._lanes)),
+            functools.partial(self._decode, keyed=keyed),
             batch_size=self.batch_size,
             workers=self.workers,
             live=is_live(images) and not to_the_end,
@@ -173,7 +173,7 @@ class Pipeline:
 
     def run_all(self, images: Images, first_position: int = 0, *, keyed: bool = False) -> Encoded:
         positions = itertools.count(first_position)
-        return joined(list(self.run(images, positions, keyed=keyed, to_the_end=True)))
+        return joined(list(self.run(images, positions, keyed=lambda: keyed, to_the_end=True)))
 
     def flush(self) -> None:
         """Write to the store what is still only in memory."""
@@ -181,21 +181,27 @@ class Pipeline:
             if lane.store:
                 lane.store.flush()
 
-    def _decode(self, item: _Item, keyed: bool) -> _Item:
+    def _decode(self, item: _Item, keyed: Callable[[], bool]) -> _Item:
         source, item.source = item.source, None
         if source is None:
             return item
         try:
             # Read once, so that a file that is being replaced is hashed and decoded alike.
             source = read_content(source) if isinstance(source, str | os.PathLike) else source
-            item.key = image_key(source) if keyed else None
+            item.key = image_key(source) if keyed() or self._lanes[0].store else None
         except _IMAGE_ERRORS as error:
             item.error = _cause(error)
             return item
+        return self._prepare(item, source, may_load=False)
+
+    def _prepare(self, item: _Item, source: ImageSource, *, may_load: bool) -> _Item:
+        """A model loads on the caller's thread, since loading borrows torch's random generator."""
         lanes = [lane for lane in self._lanes if not lane.look_up(item)]
-        for lane in lanes:
-            lane.encoder.load()  # if this fails it is no fault of the image
-        if lanes:
+        if not may_load and not all(lane.encoder.is_loaded for lane in lanes):
+            item.source = source
+        elif lanes:
+            for lane in lanes:
+                lane.encoder.load()  # if this fails it is no fault of the image
             try:
                 with opened_image(source, min_side=self._min_side) as image:
                     item.pixels = {lane: lane.views.prepare(image) for lane in lanes}
@@ -206,6 +212,9 @@ class Pipeline:
     def _launch(self, items: list[_Item]) -> _Launch | None:
         if not items:
             return None
+        for item in items:
+            if item.source is not None:
+                self._prepare(item, item.source, may_load=True)
         stream = self._stream
         with nullcontext() if stream is None else torch.cuda.stream(stream):
             (views, *aux), new_rows = zip(

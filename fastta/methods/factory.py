@@ -35,7 +35,9 @@ class MethodSpec:
             return None
         bound, asked = getattr(self.maker, "keywords", {}), maker_keywords(self.maker)
         offers = {"logit_scale": logit_scale, **offers}
-        given = {k: v for k, v in offers.items() if k in asked - set(bound) and v is not None}
+        given = {
+            k: v for k, v in offers.items() if k in asked - set(bound) and v not in (None, "auto")
+        }
         given |= self.options
         for name, keyword in keywords_of(self.maker).items():
             if keyword.default is keyword.empty and name not in (*given, "**"):
@@ -86,6 +88,8 @@ def choose_method(method: str | Maker, options: Mapping[str, Any] | None = None)
 def option_names(method: str | Maker) -> set[str]:
     _, preset, maker = _found(method)
     names = _field_names(ViewOptions) | maker_keywords(maker) - _NOT_OPTIONS
+    if maker is not None and preset.maker is None:  # a user's own may mean anything by that name
+        names |= keywords_of(maker).keys() & {"backend"}
     if preset.tuning is not None:
         unused = {"loss", "fusion", "evidence", "strength", "logit_scale"}
         names |= _field_names(TuningOptions) - (unused if preset.tuning.get("loss") else set())

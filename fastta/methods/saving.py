@@ -66,7 +66,8 @@ def restore_adapter(
 ) -> Adapter:
     saved, state = record.settings["cache"], unnested("cache", record.tensors)
     cache = None
-    if saved is not None and saved["kind"] != _OWN_STATE:
+    is_users = spec.maker is not None and spec.name not in PRESETS  # perhaps a subclass of ours
+    if saved is not None and saved["kind"] != _OWN_STATE and not is_users:
         cache = caches.restore(Record(**saved, tensors=state), text.device, backend)
     adapter = Adapter(spec, text, logit_scale, cache, backend=backend, **offers)
     if saved is not None and cache is None:

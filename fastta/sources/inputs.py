@@ -26,9 +26,10 @@ def is_live(images: Images) -> bool:
 def one_by_one(images: Images) -> Iterator[ImageSource]:
     """Each image as a path, a file's bytes or a PIL image. One folder stands for its images."""
     if isinstance(images, str | os.PathLike):
-        yield from find_images([images])
-    elif isinstance(images, Iterable) and not _is_single(images) and not _is_array(images):
-        for item in [images] if _is_labelled(images) else images:
+        yield from list(find_images([images]))  # now, since the caller may move the files
+    elif _is_series(images):
+        series: Any = [images] if _is_labelled(images) else images
+        for item in series:
             yield from _unpacked(item)
     elif isinstance(images, np.ndarray) and images.dtype.kind in "OU":  # a column of paths
         yield from one_by_one(images.tolist())
@@ -41,14 +42,15 @@ def _unpacked(item: Any) -> Iterator[ImageSource]:
         yield item
     elif isinstance(item, bytes | bytearray | memoryview):
         yield bytes(item)
-    elif hasattr(item, "read"):
+    elif _is_file(item):
         if "b" not in str(getattr(item, "mode", "b")) or hasattr(item, "encoding"):
             raise TypeError("an image file must be opened in binary mode, 'rb'")
         yield item.read()
     elif _is_array(item):
         yield from _pictures(item)
     elif isinstance(item, list | tuple):
-        for member in item[:1] if _is_labelled(item) else item:
+        is_named = isinstance(item, tuple) and [isinstance(m, str) for m in item] == [False, True]
+        for member in item[:1] if is_named or _is_labelled(item) else item:
             yield from _unpacked(member)
     else:
         raise TypeError(f"{_EXPECTED}, not {type(item).__name__}")
@@ -77,7 +79,17 @@ def _pictures(array: np.ndarray | Tensor) -> Iterator[Image.Image]:
 
 def _is_single(images: Any) -> bool:
     kinds = (str, os.PathLike, bytes, bytearray, memoryview, Image.Image)
-    return isinstance(images, kinds) or (hasattr(images, "read") and hasattr(images, "close"))
+    return isinstance(images, kinds) or _is_file(images)
+
+
+def _is_file(item: Any) -> bool:
+    """A camera that yields frames may have a `read` too."""
+    return hasattr(item, "read") and (hasattr(item, "seek") or not isinstance(item, Iterable))
+
+
+def _is_series(images: Any) -> bool:
+    is_iterable = isinstance(images, Iterable) or hasattr(images, "__getitem__")  # as a Dataset is
+    return is_iterable and not _is_single(images) and not _is_array(images)
 
 
 def _is_array(item: Any) -> bool:

@@ -95,9 +95,8 @@ def _decoded(video: Any) -> Iterator[tuple[Fraction, Any, Fraction]]:
         raise ValueError("the file holds no video")
     stream = video.streams.best("video")
     frame_rate = stream.average_rate or 25
-    promised = max((video.duration or 0) / 1e6, float(stream.frames / frame_rate))
     began = (video.start_time or 0) / 1e6
-    first, count, reached, failure = None, 0, 0.0, None
+    first, count, packets, reached, failure = None, 0, 0, 0.0, None
     for packet in video.demux():  # sound too, which may go on after the pictures
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             reached = max(
@@ -105,6 +104,7 @@ def _decoded(video: Any) -> Iterator[tuple[Fraction, Any, Fraction]]:
             )
         if packet.stream.index != stream.index:
             continue
+        packets += packet.size > 0
         try:
             frames = packet.decode()
         except library().FFmpegError as error:  # the frames after it may be sound
@@ -115,6 +115,9 @@ def _decoded(video: Any) -> Iterator[tuple[Fraction, Any, Fraction]]:
             )
             first, count = time if first is None else first, count + 1
             yield time - first, frame, stream.sample_aspect_ratio or Fraction(1)
+    promised = (video.duration or 0) / 1e6
+    if packets < stream.frames:  # a cut AVI file's duration is guessed from its size
+        promised = max(promised, float(stream.frames / frame_rate))
     if reached < promised - max(MISSING_SECONDS, 2 / frame_rate):
         raise ValueError(f"the video is cut off at {reached:.1f} of {promised:.1f} seconds")
     if failure is not None:

@@ -67,5 +67,5 @@ class Guard:
         given = request.query_params.get("token", bearer)
         if secrets.compare_digest(given.encode(), self._token.encode()):
             return None
-        detail = "The token is missing or out of date: use the address that fastta printed."
+        detail = "The token is missing or out of date: use the printed address, or --token's."
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -6,11 +6,12 @@ import multiprocessing
 import os
 import pickle
 import queue
+import shutil
 
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import fastta
 from fastta.demo import CLASSES, MODEL
@@ -41,6 +42,8 @@ FORMS = {
     "a tensor": as_tensor,
     "batches": lambda pictures: iter(as_tensor(pictures).split(4)),
     "pairs": lambda pictures: [(picture, 1) for picture in pictures],
+    "pairs with names": lambda pictures: [(picture, "cat") for picture in pictures],
+    "a data set": lambda pictures: Subset(pictures, range(len(pictures))),
     "a loader": lambda pictures: DataLoader(as_tensor(pictures), 4),
     "a loader of lists": lambda pictures: DataLoader(pictures, 2, collate_fn=list),
     "a loader with labels": lambda pictures: DataLoader(
@@ -116,6 +119,7 @@ def test_batches_with_nothing_readable_keep_their_rows(pictures):
     encoded = toy("zero-shot", batch_size=2, aux_model=MODEL).encode([b"", b"", pictures[0]])
     assert encoded.aux.isnan().all(1).tolist() == [True, True, False]
     assert torch.equal(encoded.aux[2], encoded.features[2])
+    assert toy().encode([b""]).features.shape == (1, encoded.features.shape[1])
 
 
 def test_caches_take_arrays():
@@ -128,8 +132,21 @@ def test_caches_take_arrays():
 def test_a_job_that_finds_everything_stored_loads_no_model(pictures, tmp_path, monkeypatch):
     options = {"store": tmp_path, "aux_model": MODEL}
     expected = probabilities(toy("zero-shot", **options), pictures[:4])
-    monkeypatch.delattr(Encoder, "_load")
-    assert torch.equal(probabilities(toy("zero-shot", **options), pictures[:4]), expected)
+    with monkeypatch.context() as patch:
+        patch.delattr(Encoder, "_load")
+        lazy = toy("zero-shot", **options)
+        assert torch.equal(probabilities(lazy, pictures[:4]), expected)
+    later = probabilities(toy("zero-shot"), pictures[:8])
+    torch.testing.assert_close(probabilities(lazy, pictures[:8]), later, atol=1e-4, rtol=0)
+
+
+def test_photos_can_be_moved_while_their_folder_is_classified(pictures, tmp_path):
+    (tmp_path / "z").mkdir()
+    for number, picture in enumerate(pictures):
+        picture.save(tmp_path / f"{number}.png")
+    predictions = toy(batch_size=1, workers=1).classify(tmp_path)
+    moved = [shutil.move(prediction.path, tmp_path / "z") for prediction in predictions]
+    assert len(moved) == len(pictures)
 
 
 def test_a_file_that_is_replaced_while_it_is_read_spoils_no_other(
@@ -170,7 +187,9 @@ def test_a_break_out_of_a_feed_leaves_it_as_it_is(plain, pictures):
 def test_a_label_is_final_for_its_image(pictures, tmp_path):
     classifier = toy(min_similarity=0.99)
     wrong = CLASSES[int(probabilities(toy(), pictures[0]).argmin())]
+    earlier = classifier.encode(pictures[0])
     classifier.teach(pictures[0], wrong)
+    assert classifier.predict(earlier)[0].label == wrong
     classifier.set_classes(CLASSES[::-1])
     classifier.save(tmp_path / "state")
     taught, other = fastta.load(tmp_path / "state").classify(pictures[:2])

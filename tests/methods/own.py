@@ -2,6 +2,8 @@
 
 import torch
 
+import fastta
+
 
 class Running:
     """The least that a method can be: it has no `update`, and can't be saved."""
@@ -24,3 +26,8 @@ class Saveable(Running):
 
     def load_state_dict(self, state):
         self.mean = state["mean"]
+
+
+class Sharper(fastta.TdaCache):
+    def step(self, features, **options):
+        return 2 * super().step(features, **options)

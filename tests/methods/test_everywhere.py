@@ -14,7 +14,7 @@ from fastta.methods.adapter import Adapter
 from fastta.methods.registry import PRESETS
 from fastta.sources.images import find_images
 from tests.classifier.conftest import probabilities, toy
-from tests.methods.own import Running, Saveable
+from tests.methods.own import Running, Saveable, Sharper
 
 OWN = "tests.methods.own:Saveable"
 
@@ -103,13 +103,14 @@ def test_any_method_can_be_read_without_learning_and_be_reset(pictures, method):
 
 
 @pytest.mark.parametrize(
-    ("method", "options"), [(OWN, {"rate": 0.3}), (Saveable, {}), ("dota", {})]
+    ("method", "options"),
+    [(OWN, {"rate": 0.3}), (Saveable, {}), (Sharper, {"alpha": 5}), ("dota", {})],
 )
 def test_a_method_with_a_state_dict_is_saved(pictures, tmp_path, method, options):
     classifier = toy(method, **options)
     list(classifier.classify(pictures[:6]))
     classifier.save(tmp_path / "state")
-    if method != "dota":
+    if method in (OWN, Saveable):
         with pytest.raises(ValueError, match="give that as the method again"):
             fastta.load(tmp_path / "state")
     loaded = fastta.Classifier.load(tmp_path / "state", method=method, device="cpu")

@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
-import fastta
-from fastta.cli import main
+from fastta.cli import build_parser, main
+from fastta.cli.classify.preparation import prepare
 from fastta.demo import CLASSES, MODEL, draw_pictures
 from fastta.web import worker as worker_module
 from fastta.web.limits import Limits
@@ -130,13 +130,14 @@ def test_what_was_taught_outlasts_the_server(tmp_path, ending, steps):
             address = re.search(r"gaussian at (http\S+),", server.stderr.readline())[1]
             with connect(address, headers={"Authorization": "Bearer key"}) as client:
                 assert client.get("/stats", headers={"Authorization": ""}).status_code == 401
-                assert client.post("/teach?label=star", content=IMAGES[0]).json()["saved"]
+                client.put("/classes", json={"classes": [*CLASSES, "comet"]})
+                assert client.post("/teach?label=comet", content=IMAGES[0]).json()["saved"]
                 assert client.post("/classify", content=IMAGES[1]).is_success
         finally:
             server.send_signal(ending)
-    classifier = fastta.load(tmp_path / "state")
+    classifier, _ = prepare(build_parser().parse_args(command[3:]), None)  # as on a restart
     assert classifier.cache.stats()["steps"] >= steps
-    assert [(p.label, p.confidence) for p in classifier.classify(IMAGES[0])] == [("star", 1)]
+    assert [(p.label, p.confidence) for p in classifier.classify(IMAGES[0])] == [("comet", 1)]
     assert server.returncode == (0 if ending == signal.SIGTERM else -signal.SIGKILL)
 
 

@@ -40,8 +40,9 @@ class Job:
     ) -> None:
         self._args = args
         self._had_state = bool(args.state) and os.path.exists(args.state)
+        self._appends = self._had_state and not isinstance(images, list)
         self._footage = None
-        if args.fps or (isinstance(images, list) and any(map(is_video, images))):
+        if args.fps or (isinstance(images, list) and all(map(is_video, images))):
             if args.sort_into:
                 raise ValueError("--sort-into takes image files, and a video's frames are none")
             self._footage = Footage(images, args.fps or DEFAULT_FPS)
@@ -88,7 +89,7 @@ class Job:
                 self._format.header(),
                 self._deliver(map(json.loads, progress.rows)),
                 in_order=self._is_feed or args.keep_order,
-                append=self._is_feed and self._had_state,
+                append=self._appends,
             )
             stack.callback(self._save, last=True)
             sort_rows(self._sorter, map(json.loads, progress.rows))
@@ -146,10 +147,12 @@ class Job:
         self._between_batches = False
         predictions = self._classifier.predict(batch)
         rows = [row_of(p, self._classifier.classes, self._format.top_k) for p in predictions]
-        if self._footage:
-            for row in rows:
+        for row in rows:
+            if self._footage:
                 origin = self._footage.origins.popleft()
                 row.update(path=origin.path, time=origin.time, error=origin.error or row["error"])
+            elif row["error"] and is_video(row["path"]):
+                row["error"] = "a video among images or on a feed needs --fps"
         if self._progress.job:
             self._progress.rows += map(json.dumps, rows)
         self._between_batches = True

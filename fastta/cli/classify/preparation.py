@@ -42,9 +42,13 @@ def prepare(args: argparse.Namespace, length: int | None) -> tuple[Classifier, P
     if args.state and os.path.exists(args.state):
         classifier = _resume(args, options, length)
         progress = Progress.read(classifier, Path(args.state))
-        _change_classes(classifier, progress, args)
+        # A server's clients change its classes, and starting it again must not undo that.
+        if args.subcommand != "serve" or progress.given != _given_prompts(args):
+            _change_classes(classifier, progress, args)
     else:
         classifier, progress = _create(args, options, length), Progress()
+    if args.classes is not None or args.templates is not None:
+        progress.given = _given_prompts(args)
 
     if examples:
         classes = args.classes or ClassList.of(classifier.classes)
@@ -110,6 +114,11 @@ def _given_flags(args: argparse.Namespace, length: int | None) -> dict[str, Any]
     return {name: value for name, value in flags.items() if value is not None}
 
 
+def _given_prompts(args: argparse.Namespace) -> str:
+    classes = args.classes and [args.classes.names, args.classes.descriptions]
+    return digest([classes, args.templates])
+
+
 def _prompts_of(classifier: Classifier) -> tuple[ClassList, tuple[str, ...]]:
     settings = classifier.settings
     return ClassList(settings["classes"], settings["descriptions"]), settings["templates"]
@@ -128,8 +137,8 @@ def _change_classes(classifier: Classifier, progress: Progress, args: argparse.N
     added = [name for name, at in zip(new.names, new.indices_in(old), strict=True) if at is None]
     dropped = [name for name, at in zip(old.names, old.indices_in(new), strict=True) if at is None]
     kept = f"kept {counted(len(new.names) - len(added), 'class', 'classes')}"
-    if can(classifier.cache, "stats"):
-        entries = sum(classifier.cache.stats()["entries"])
+    if can(classifier.cache, "stats") and "entries" in (stats := classifier.cache.stats()):
+        entries = sum(stats["entries"])
         kept += f" with {counted(entries, 'cache entry', 'cache entries')}"
     changes = f"{kept}; added {_some(added)}; dropped {_some(dropped)}"
     say(f"The classes or their prompts have changed: {changes}.")

@@ -29,6 +29,7 @@ class Progress:
     taught: dict[str, list[str]] = field(default_factory=dict)  # class -> digests of examples
     calibration: str = ""  # a digest of what `min_similarity` was set from
     precision: str = ""  # of the model that made the rows
+    given: str = ""  # a digest of the last --classes and --template
 
     @classmethod
     def read(cls, classifier: Classifier, path: Path) -> "Progress":

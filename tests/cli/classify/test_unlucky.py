@@ -110,3 +110,12 @@ def test_sorting_again_warns_of_the_earlier_copies(classify):
     classify("photos", "--sort-into", "sorted")
     again = classify("photos", "--sort-into", "sorted", "--min-similarity", "0.9")
     assert "22 of the sorted images also lie under another class" in again.err
+
+
+def test_a_state_that_was_changed_from_python_replays_no_rows(classify):
+    classify(*RUN)
+    (classifier := fastta.load("state")).reset()
+    classifier.save("state")
+    assert "Resuming" not in classify(*RUN).err
+    assert steps() == 22
+    assert "choose another --output" in classify("photos", "--state", "job", "-o", "job.rows").err

@@ -29,7 +29,7 @@ def write_video(path, rotation=0):
 
 def test_each_row_has_its_time(classify):
     write_video("clip.mp4")
-    outcome = classify("clip.mp4", "photos/00.png", "--method", "zero-shot")
+    outcome = classify("clip.mp4", "photos/00.png", "--fps", "1", "--method", "zero-shot")
     *frames, photo = outcome.rows
     assert [(row["path"], float(row["time"])) for row in frames] == [
         ("clip.mp4", n) for n in range(6)
@@ -57,7 +57,7 @@ def test_a_cut_off_video_gives_its_frames_and_then_an_error(classify, name):
     write_video(name)
     assert classify(name).status == 0
     Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size * 2 // 3])
-    outcome = classify(name, "photos/00.png")
+    outcome = classify(name, "photos/00.png", "--fps", "1")
     *frames, error, photo = outcome.rows
     assert 2 <= len(frames) <= 5
     assert all(row["label"] for row in (*frames, photo))
@@ -69,3 +69,10 @@ def test_a_file_that_is_no_video_gets_one_row(classify):
     Path("notes.mp4").write_text("not a video")
     (row,) = classify("notes.mp4").rows
     assert "damaged" in row["error"]
+
+
+def test_a_video_among_photos_changes_nothing_for_them(classify):
+    write_video("clip.mp4")
+    photo, video = classify("photos/00.png", "clip.mp4", "--sort-into", "sorted").rows
+    assert "time" not in photo
+    assert "needs --fps" in video["error"]
