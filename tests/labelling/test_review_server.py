@@ -9,6 +9,7 @@ import httpx
 import pytest
 from PIL import Image
 
+from fastta.core.storage import write_atomically
 from fastta.demo import CLASSES
 from fastta.sources.classes import ClassList
 from fastta.sources.labels import LabelsFile, Photos
@@ -94,11 +95,11 @@ def test_relabelling_does_not_take_a_photo_out_of_the_audit(client):
 
 def test_a_spreadsheets_save_is_followed_and_a_faulty_one_stops_answers(client):
     client.answer(0, "star")
-    FILE.write_text("path,label\n01.png,cow\n")
+    write_atomically(FILE, b"path,label\n01.png,cow\n")  # this watcher is too quick to wait
     assert "line 2: 'cow'" in client.state(lambda state: state["problem"])["problem"]
     refused = client.post("/api/answers", json={"answers": [{"photo": 2, "label": "star"}]})
     assert (refused.status_code, FILE.read_text()) == (409, "path,label\n01.png,cow\n")
-    FILE.write_text("path,label\n01.png,moon\n")
+    write_atomically(FILE, b"path,label\n01.png,moon\n")
     state = client.state(lambda state: not state["problem"])
     assert (sorted(state["answered"]), len(state["notices"])) == ([0, 1], 1)
 
