@@ -44,8 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--streams",
         metavar="A,B",
-        help="of shuffled (the default), given, sorted, subset:0.2, long-tailed:100, first:300 "
-        "and mixed",
+        help="of shuffled (the default), given, sorted, subset:0.2, classes:10, "
+        "long-tailed:100, first:300, one-class, dominant:0.9, pair:99, one-then-all:3000, switch, "
+        "bursts:10 and mixed; add +repeats to draw with repeats",
     )
     group.add_argument(
         "--mix-in", metavar="DATA", help="images of no class, for the stream called mixed"

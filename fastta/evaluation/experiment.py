@@ -66,8 +66,8 @@ def evaluate(
         methods: names, "module:Class", or callables that make a cache from the text features.
             A mapping gives the callables names.
         seeds: how many orders of each stream to run.
-        streams: "shuffled" (the default), "given", "sorted", "subset:0.2", "long-tailed:100",
-            "first:300" or "mixed".
+        streams: "shuffled" (the default), "given", "sorted", "subset:0.2", "one-class+repeats"
+            and others.
         options: for the methods that have them. A list of values is swept.
         mix_in: data whose images join the stream "mixed" as images of no class.
         examples: labelled data that each method is taught first, if it can be.

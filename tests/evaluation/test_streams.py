@@ -1,12 +1,14 @@
+import re
+
 import pytest
 import torch
 
-from fastta.evaluation.streams import stream_order
+from fastta.evaluation.streams import STREAMS, stream_order
 
 LABELS = torch.cat([torch.arange(1000) // 100, torch.full((50,), -1)])
 
 
-@pytest.mark.parametrize("kind", ["shuffled", "sorted", "subset", "long-tailed", "first", "mixed"])
+@pytest.mark.parametrize("kind", sorted(set(STREAMS) - {"given", "bursts"}))
 def test_an_order_follows_its_seed_and_repeats_no_row(kind):
     order = stream_order(kind, LABELS, 1)
     assert torch.equal(order, stream_order(kind, LABELS, 1))
@@ -32,6 +34,13 @@ def test_given_keeps_the_order_and_sorted_keeps_classes_together():
         ("subset:0.01", [100]),
         ("long-tailed", [100, 60, 36, 22, 13, 8, 5, 3, 2, 1]),
         ("long-tailed:1", [100] * 10),
+        ("classes:3", [100] * 3),
+        ("classes:50", [100] * 10),
+        ("one-class", [100]),
+        ("one-class+repeats", [1000]),
+        ("pair", [100, 1]),
+        ("pair:4", [100, 25]),
+        ("pair+repeats", [990, 10]),
     ],
 )
 def test_how_many_images_each_class_keeps(kind, counts):
@@ -53,9 +62,42 @@ def test_first_is_the_start_of_the_shuffle():
     assert torch.equal(stream_order("first:5000", LABELS, 4), shuffled)
 
 
-@pytest.mark.parametrize(
-    "kind", ["random", "sorted:2", "subset:0", "subset:20", "first:1.5", "long-tailed:x", "first:"]
-)
+@pytest.mark.parametrize("kind", sorted(set(STREAMS) - {"given"}))
+def test_any_stream_can_be_drawn_with_repeats(kind):
+    order = stream_order(f"{kind}+repeats", LABELS, 1)
+    assert torch.equal(order, stream_order(f"{kind}+repeats", LABELS, 1))
+    assert len(order.unique()) < len(order)
+    assert len(order) >= (300 if kind == "first" else 1000)
+    assert len(stream_order(f"{kind}+repeats", torch.zeros(1), 0)) > 0
+
+
+@pytest.mark.parametrize(("kind", "common", "rare"), [("", 100, 11), ("+repeats", 900, 100)])
+def test_a_dominant_class_has_its_share(kind, common, rare):
+    counts = LABELS[stream_order(f"dominant{kind}", LABELS, 0)].bincount()
+    assert (counts.max(), counts.sum() - counts.max()) == (common, rare)
+
+
+@pytest.mark.parametrize(("kind", "run", "later"), [(":40", 40, 960), ("+repeats", 3000, 1000)])
+def test_one_class_comes_before_all(kind, run, later):
+    first, rest = LABELS[stream_order(f"one-then-all{kind}", LABELS, 0)].split([run, later])
+    assert (len(first.unique()), len(rest.unique())) == (1, 10)
+
+
+def test_a_switch_goes_from_half_of_the_classes_to_the_others():
+    first, second = (set(x.tolist()) for x in LABELS[stream_order("switch", LABELS, 0)].chunk(2))
+    assert (len(first), len(second), first & second) == (5, 5, set())
+
+
+def test_a_burst_repeats_each_image_in_a_row():
+    expected = stream_order("shuffled", LABELS, 2).repeat_interleave(3)
+    assert torch.equal(stream_order("bursts:3", LABELS, 2), expected)
+
+
+BAD = """random sorted:2 subset:0 subset:20 first:1.5 long-tailed:x first: given+repeats
+    sorted+twice dominant:90 pair:0.5 bursts:0 bursts:1e9 one-class:2 one-then-all:1e12"""
+
+
+@pytest.mark.parametrize("kind", BAD.split())
 def test_a_bad_stream_is_named(kind):
-    with pytest.raises(ValueError, match=kind):
+    with pytest.raises(ValueError, match=re.escape(kind)):
         stream_order(kind, LABELS, 0)
