@@ -1,6 +1,7 @@
 """GaussianCache against the other methods: accuracy, calibration, and cost.
 
     python benchmarks/gaussian.py accuracy STREAMS    # a folder of feature files
+    python benchmarks/gaussian.py feeds STREAMS... [--aux]    # every kind of stream
     python benchmarks/gaussian.py photos PHOTOS --model local-dir:MODEL
     python benchmarks/gaussian.py cost [--device cuda]
 
@@ -9,6 +10,7 @@ DOTA takes minutes for each order of a stream with 1,000 classes.
 """
 
 import argparse
+import dataclasses
 import functools
 import statistics
 from collections.abc import Callable
@@ -21,6 +23,7 @@ from speed.clock import seconds
 from speed.report import print_table
 from speed.workload import Workload
 from torch import Tensor
+from tqdm import tqdm
 
 from fastta import GaussianCache, RoseCache
 from fastta.core.tensors import unit
@@ -28,14 +31,29 @@ from fastta.encoders.encoder import Encoder
 from fastta.evaluation.benchmarks import BENCHMARKS, find_benchmark
 from fastta.evaluation.datasets import find_sources
 from fastta.evaluation.metrics import accuracy, calibration_error
-from fastta.evaluation.streams import stream_order
+from fastta.evaluation.streams import REPEATS, stream_order
 from fastta.methods.adapter import Adapter
 from fastta.methods.factory import choose_method
 from fastta.sources.features import Features
 
 KINDS = ("shuffled", "sorted", "subset", "long-tailed", "first")
 METHODS = ("rose", "tda", "onzeta", "dota", "gaussian")
+FEEDS = [
+    "shuffled",
+    "one-class",
+    "dominant",
+    "pair",
+    "classes",
+    "subset",
+    "long-tailed",
+    "sorted",
+    "one-then-all",
+    "switch",
+    "domains",
+    "near-copies",
+]
 ORDERS = 5
+COPIES, COPY_COSINE = 10, 0.99  # the frames of a burst, and the cosine between two
 COST_SHAPE = {"classes": 1000, "dim": 512}
 COST_FEATURES, COST_ROUNDS = 50_000, 3
 
@@ -74,6 +92,77 @@ def compare(streams: dict[str, Features], methods: list[str], kinds: list[str]) 
             }
             rows.append({"method": method} | top_1 | summary)
         print_table(f"{kind}: top-1 %, mean of {ORDERS} orders (± their deviation)", rows)
+
+
+def feed(kind: str, data: Features, other: Features, seed: int) -> Features:
+    """A stream of `eval --streams`, but for two kinds that an order of rows cannot give."""
+    name, plus, repeats = kind.partition("+")
+    if name == "domains":
+        halves = (feed(f"first:1000{plus}{repeats}", half, half, seed) for half in (data, other))
+        return one_after_the_other(*halves)
+    if name == "near-copies":
+        return in_bursts(feed(f"first:300{plus}{repeats}", data, data, seed), seed)
+    rows = stream_order(kind, data.label, seed)
+    aux = None if data.aux is None else unit(data.aux[rows]).float()
+    image = unit(data.image[rows]).float()
+    return Features(image, data.label[rows], data.text, aux=aux, logit_scale=data.logit_scale)
+
+
+def one_after_the_other(first: Features, second: Features) -> Features:
+    """Two data sets under the class list of both."""
+    return dataclasses.replace(
+        first,
+        image=torch.cat([first.image, second.image]),
+        label=torch.cat([first.label, second.label + len(first.text)]),
+        text=torch.cat([first.text, second.text]),
+        aux=None if first.aux is None else torch.cat([first.aux, second.aux]),
+    )
+
+
+def in_bursts(data: Features, seed: int) -> Features:
+    generator = torch.Generator().manual_seed(seed)
+
+    def frames(units: Tensor) -> Tensor:
+        copies = units.repeat_interleave(COPIES, 0)
+        noise = unit(torch.randn(copies.shape, generator=generator))
+        return unit(copies + (1 / COPY_COSINE - 1) ** 0.5 * noise)
+
+    image, aux = frames(data.image), None if data.aux is None else frames(data.aux)
+    return dataclasses.replace(
+        data, image=image, label=data.label.repeat_interleave(COPIES), aux=aux
+    )
+
+
+def gain_on(method: str, data: Features) -> float:
+    """Points over zero-shot."""
+    text, aux_dim = unit(data.text).float(), None if data.aux is None else data.aux.shape[1]
+    adapter = Adapter(choose_method(method), text, data.logit_scale, aux_dim=aux_dim)
+    scores = adapter.step(data.image, aux=data.aux)
+    right = [(x.argmax(1) == data.label).float().mean() for x in (scores.logits, scores.cosines)]
+    return 100 * float(right[0] - right[1])
+
+
+def compare_feeds(folders: list[Path], method: str, kinds: list[str], with_aux: bool) -> None:
+    sets = {}  # each with the one before it in its folder, whose features are the same model's
+    for folder in folders:
+        sources = find_sources(folder, None, 5, None)
+        datas = [
+            s.content if with_aux else dataclasses.replace(s.content, aux=None) for s in sources
+        ]
+        for index, source in enumerate(sources):
+            sets[f"{folder.name}/{source.name}"] = datas[index], datas[index - 1]
+    rows = []
+    for kind in tqdm(kinds, disable=None):
+        gains = np.array(
+            [
+                [gain_on(method, feed(kind, *pair, seed)) for seed in range(ORDERS)]
+                for pair in sets.values()
+            ]
+        )
+        figures = dict(zip(sets, gains.mean(1), strict=True))
+        figures |= {"mean": gains.mean(), "worst run": gains.min()}
+        rows.append({"stream": kind} | {name: f"{x:+.2f}" for name, x in figures.items()})
+    print_table(f"{method}: points over zero-shot, mean of {ORDERS} draws", rows)
 
 
 def photo_streams(root: Path, model: str) -> dict[str, Features]:
@@ -131,11 +220,18 @@ def main() -> None:
         command.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
         command.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     commands.choices["photos"].add_argument("--model", default="ViT-B-16")
+    feeds = commands.add_parser("feeds")
+    feeds.add_argument("folders", nargs="+", type=Path)
+    feeds.add_argument("--method", default="gaussian")
+    feeds.add_argument("--kinds", nargs="+", default=[k + r for k in FEEDS for r in ("", REPEATS)])
+    feeds.add_argument("--aux", action="store_true")
     commands.add_parser("cost").add_argument("--device", type=torch.device, default="cpu")
     args = parser.parse_args()
 
     if args.command == "cost":
         cost(args.device)
+    elif args.command == "feeds":
+        compare_feeds(args.folders, args.method, args.kinds, args.aux)
     elif args.command == "photos":
         compare(photo_streams(args.folder, args.model), args.methods, args.kinds)
     else:

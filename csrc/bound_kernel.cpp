@@ -24,14 +24,18 @@ class Bound final : public BoundKernel {
     launch(kernel_, threads);
   }
 
-  void step(py::handle features, py::handle cosines, py::handle out, bool update,
+  void step(py::handle features, py::handle extra, py::handle out, bool update,
             int threads) override {
     require(kSteps, "this kernel is called through run()");
     if constexpr (kSteps) {
       Kernel call = kernel_;
       call.features = reader_.rows(features.ptr(), "features", call.dim);
-      if (!cosines.is_none()) {
-        call.tuned = reader_.rows(cosines.ptr(), "cosines", call.classes);
+      if (call.aux_dim > 0) {
+        require(!extra.is_none(), "this kernel needs aux features");
+        call.aux = reader_.rows(extra.ptr(), "aux", call.aux_dim);
+        require(call.aux.count == call.features.count, "aux must have a row a feature");
+      } else if (!extra.is_none()) {
+        call.tuned = reader_.rows(extra.ptr(), "cosines", call.classes);
         require(call.tuned.count == call.features.count, "cosines must have a row a feature");
       }
       call.out = reader_.dense<float>(out.ptr(), "out", {call.features.count, call.classes});

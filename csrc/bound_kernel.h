@@ -17,8 +17,9 @@ class BoundKernel {
 
   virtual void run(int threads) = 0;
 
-  // For the fused steps: one step for each row of `features`. `cosines` may be None.
-  virtual void step(pybind11::handle features, pybind11::handle cosines, pybind11::handle out,
+  // For the fused steps: one step for each row of `features`. `extra` holds the aux features
+  // for a kernel that has them, and otherwise tuned cosines or None.
+  virtual void step(pybind11::handle features, pybind11::handle extra, pybind11::handle out,
                     bool update, int threads) = 0;
 
   pybind11::object workspace;

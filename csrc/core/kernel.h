@@ -87,9 +87,10 @@ struct Plan {
 
 // The base of the fused steps, which are bound once and then called with new features.
 struct Stepping {
-  int classes = 0, dim = 0;
+  int classes = 0, dim = 0, aux_dim = 0;
   Rows features;
   Rows tuned;            // cosines that stand in for the text's, if there are any
+  Rows aux;              // a second model's features, if aux_dim > 0
   float* out = nullptr;  // (features.count, classes)
   bool update = false;
 };

@@ -1,37 +1,68 @@
 // GaussianCache between two refits. fastta/reference/gaussian.py is the same in PyTorch, and has
 // the refit, which is all large products and solves.
+//
+// A "joined" row is a unit feature followed by its unit aux feature, if there is one.
 #pragma once
 
 #include "stages/admit.h"
 #include "stages/block.h"
+#include "stages/trend.h"
 
 namespace fastta {
 
-// Where admitted features wait for the next refit.
+// The end of a step, which depends on the steps before it.
 struct Intake {
   explicit Intake(Arguments& arguments)
       : table(arguments, "slots"),
+        trend(arguments),
         length(arguments.extent("pending", 0)),
-        pending(arguments.tensor<float>("pending", {length, table.dim})) {
-    require(length >= 1, "pending needs a row");
+        width(arguments.extent("pending", 1)),
+        logit_scale(arguments.number("logit_scale")),
+        sharpness(arguments.number("trend.sharpness")),
+        pending(arguments.tensor<float>("pending", {length, width})),
+        added(arguments.tensor<float>("added", {length, table.classes})),
+        anchor(arguments.tensor<float>("trend.anchor", {table.dim})),
+        bias(arguments.tensor<float>("head.bias", {table.classes})),
+        inverse_temperature(arguments.tensor<float>("head.cooling", {})),
+        follow(arguments.tensor<float>("head.follow", {})),
+        same_scene(arguments.tensor<float>("head.same_scene", {})) {
+    require(length >= 1 && width >= table.dim, "pending needs a row as wide as a feature");
   }
 
-  // Admits all but near-copies. No other block may be reading the class `label`.
+  // Admits all but duplicates. No other block may be reading the class `label`.
   template <class Block>
   FASTTA_FN Verdict admit(const Block& block, const float* feature, int label, int64_t now) const {
     const Rank newest_is_best{-double(now), 0};
-    const Admission admission =
-        offer(block, table, Policy::kEntropy, feature, label, newest_is_best, now);
-    if (admission.slot >= 0) {
-      float* target = row(pending, now % length, table.dim);
-      block.each(table.dim, [&](int i) { target[i] = feature[i]; });
-    }
-    return admission.verdict;
+    return offer(block, table, Policy::kEntropy, feature, label, newest_is_best, now).verdict;
+  }
+
+  // Completes the head's logits, and learns from an admitted row that shows a new scene.
+  // `scratch` has a float for each class. Only one block may be here at a time.
+  template <class Block>
+  FASTTA_FN void finish(const Block& block, const float* joined, const float* cosines,
+                        Verdict verdict, int64_t now, float* logits, float* scratch) const {
+    trend.add_prior(block, *follow, logits);
+    if (verdict != kFilled && verdict != kReplaced) return;
+    if (block.dot(joined, anchor, table.dim) >= *same_scene) return;
+
+    float* waiting = row(pending, now % length, width);
+    float* addition = row(added, now % length, table.classes);
+    const float scale = logit_scale * *inverse_temperature;
+    block.each(table.dim, [&](int i) { anchor[i] = joined[i]; });
+    block.each(width, [&](int i) { waiting[i] = joined[i]; });
+    block.each(table.classes, [&](int c) {
+      addition[c] = logits[c] - scale * cosines[c];
+      scratch[c] = sharpness * (logit_scale * cosines[c] + bias[c]);
+    });
+    trend.observe(block, scratch);
   }
 
   Table table;
-  int length;
-  float* pending;
+  Trend trend;
+  int length, width;
+  float logit_scale, sharpness;
+  float *pending, *added, *anchor;
+  const float *bias, *inverse_temperature, *follow, *same_scene;
 };
 
 struct GaussianStep : Stepping {
@@ -40,19 +71,19 @@ struct GaussianStep : Stepping {
   explicit GaussianStep(Arguments& arguments)
       : text(arguments),
         intake(arguments),
-        directions(arguments.tensor<float>("head.directions", {text.classes, text.dim})),
-        offsets(arguments.tensor<float>("head.offsets", {text.classes})),
-        inverse_temperature(arguments.tensor<float>("head.cooling", {})) {
-    classes = text.classes, dim = text.dim;
+        directions(arguments.tensor<float>("head.directions", {text.classes, intake.width})),
+        offsets(arguments.tensor<float>("head.offsets", {text.classes})) {
+    classes = text.classes, dim = text.dim, aux_dim = intake.width - text.dim;
   }
 
-  Work work() const { return {classes, 2.0 * classes * dim}; }
+  Work work() const { return {classes, 1.0 * classes * (dim + intake.width)}; }
 
   struct Buffers {
-    float *cosines, *feature;
+    float *cosines, *scratch, *joined;
   };
   FASTTA_BOTH Buffers buffers(Memory& memory) const {
-    return {memory.common<float>(classes), memory.local<float>(dim)};
+    return {memory.common<float>(classes), memory.common<float>(classes),
+            memory.local<float>(intake.width)};
   }
 
   template <class Grid>
@@ -60,7 +91,8 @@ struct GaussianStep : Stepping {
     const int64_t start = intake.table.now();
     for (int r = 0; r < features.count; ++r) {
       if (r > 0) grid.sync();
-      if (load_unit(grid.block, features, r, b.feature)) {
+      if (load_unit(grid.block, features, r, b.joined) &&
+          (aux_dim == 0 || load_unit(grid.block, aux, r, b.joined + dim))) {
         step(grid, b, start + r, row(out, r, classes));
       } else {
         skip_invalid(grid, *this, r, intake.table);
@@ -70,39 +102,46 @@ struct GaussianStep : Stepping {
 
   Text text;
   Intake intake;
-  const float *directions, *offsets, *inverse_temperature;
+  const float *directions, *offsets;
 
  private:
   template <class Grid>
   FASTTA_FN void step(const Grid& grid, const Buffers& b, int64_t now, float* logits) const {
     const auto& block = grid.block;
     const Range own = grid.share(classes);
-    const float scale = text.logit_scale * *inverse_temperature;
-    text.project(block, b.feature, own, b.cosines);
+    const int width = intake.width;
+    const float scale = text.logit_scale * *intake.inverse_temperature;
+    text.project(block, b.joined, own, b.cosines);
     block.each_warp(own.size(), [&](const auto& warp, int i) {
       const int c = own.begin + i;
-      const float learned = warp.dot(b.feature, row(directions, c, dim), dim) + offsets[c];
+      const float learned = warp.dot(b.joined, row(directions, c, width), width) + offsets[c];
       warp.once([&] { logits[c] = learned + scale * b.cosines[c]; });
     });
-    if (!update) return;
     grid.sync();
 
-    const int label = argmax(block, b.cosines, classes);
-    if (!own.contains(label)) return;
-    const bool rejected = intake.table.rejects(b.cosines[label]);
-    intake.table.count(block, rejected ? kRejected : intake.admit(block, b.feature, label, now));
+    // Always the same block, so that the trend stays in one processor's cache.
+    if (!grid.leads()) return;
+    Verdict verdict = kDeclined;
+    if (update) {
+      const int label = argmax(block, b.cosines, classes);
+      const bool rejected = intake.table.rejects(b.cosines[label]);
+      verdict = rejected ? kRejected : intake.admit(block, b.joined, label, now);
+      intake.table.count(block, verdict);
+    }
+    intake.finish(block, b.joined, b.cosines, verdict, now, logits, b.scratch);
   }
 };
 
-// The admissions of a block of unit features, whose logits torch's products have given.
+// The rest of the steps of a block of joined rows, whose head's logits torch's products have given.
 struct GaussianAdmitRows {
   static constexpr bool kSyncsGrid = true;
 
   explicit GaussianAdmitRows(Arguments& arguments)
       : intake(arguments),
-        rows(arguments.extent("block.features", 0)),
-        features(arguments.tensor<float>("block.features", {rows, intake.table.dim})),
-        cosines(arguments.tensor<float>("block.cosines", {rows, intake.table.classes})) {
+        rows(arguments.extent("block.joined", 0)),
+        joined(arguments.tensor<float>("block.joined", {rows, intake.width})),
+        cosines(arguments.tensor<float>("block.cosines", {rows, intake.table.classes})),
+        logits(arguments.tensor<float>("block.logits", {rows, intake.table.classes})) {
     require(rows <= intake.length, "the block is longer than pending");
   }
 
@@ -110,8 +149,13 @@ struct GaussianAdmitRows {
 
   struct Buffers {
     int* labels;
+    Verdict* verdicts;
+    float* scratch;
   };
-  FASTTA_BOTH Buffers buffers(Memory& memory) const { return {memory.common<int>(rows)}; }
+  FASTTA_BOTH Buffers buffers(Memory& memory) const {
+    return {memory.common<int>(rows), memory.common<Verdict>(rows),
+            memory.common<float>(intake.table.classes)};
+  }
 
   template <class Grid>
   FASTTA_FN void run(const Grid& grid, const Buffers& b) const {
@@ -123,7 +167,7 @@ struct GaussianAdmitRows {
     const Range own_rows = grid.share(rows);
     for (int r = own_rows.begin; r < own_rows.end; ++r) {
       const int label =
-          label_row(block, row(features, r, table.dim), row(cosines, r, table.classes), table);
+          label_row(block, row(joined, r, intake.width), row(cosines, r, table.classes), table);
       block.once([&] { b.labels[r] = label; });
     }
     grid.sync();
@@ -135,14 +179,26 @@ struct GaussianAdmitRows {
       if (label < 0 ? !own_rows.contains(r) : !own_classes.contains(label)) continue;
       const Verdict verdict =
           label < 0 ? verdict_of(label)
-                    : intake.admit(block, row(features, r, table.dim), label, start + r);
-      block.once([&] { grid.add(&table.tally[verdict], 1); });
+                    : intake.admit(block, row(joined, r, intake.width), label, start + r);
+      block.once([&] {
+        b.verdicts[r] = verdict;
+        grid.add(&table.tally[verdict], 1);
+      });
+    }
+    grid.sync();
+
+    // One block follows the trend through all of them.
+    if (!grid.leads()) return;
+    for (int r = 0; r < rows; ++r) {
+      intake.finish(block, row(joined, r, intake.width), row(cosines, r, table.classes),
+                    b.verdicts[r], start + r, row(logits, r, table.classes), b.scratch);
     }
   }
 
   Intake intake;
   int rows;
-  const float *features, *cosines;
+  const float *joined, *cosines;
+  float* logits;
 };
 
 }  // namespace fastta

@@ -77,12 +77,18 @@ class Cache(Stateful[OptionsT, ReferenceT]):
         """(C, capacity): where in the stream each entry came from, and -1 for an empty slot."""
         return torch.where(self._reference.slots.held(), self._reference.slots.positions, -1)
 
-    def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
+    def _extra_input(self) -> tuple[str, int]:
+        """The name and width of the rows that `step` may take beside the features."""
+        return "cosines", self._classes
+
+    def _step_block(
+        self, features: Tensor, extra: Tensor | None, out: Tensor, update: bool
+    ) -> bool:
         """Run many steps at once on the kernels, or return False if they depend on each other."""
         return False
 
     def _step(
-        self, features: Tensor, cosines: Tensor | None, update: bool, out: Tensor | None
+        self, features: Tensor, extra: Tensor | None, update: bool, out: Tensor | None
     ) -> Tensor:
         if update is not True:
             update = check_flag("update", update)
@@ -90,40 +96,41 @@ class Cache(Stateful[OptionsT, ReferenceT]):
             self._guard.follow()
             features = check_rows("features", features, self._dim, self._device)
             shape = (self._classes,) if features.ndim == 1 else (len(features), self._classes)
-            if cosines is not None:
-                cosines = check_rows("cosines", cosines, self._classes, self._device)
-                if cosines.shape != shape:
-                    raise ValueError(f"cosines must have shape {shape}, not {tuple(cosines.shape)}")
+            if extra is not None:
+                name, width = self._extra_input()
+                extra, wanted = check_rows(name, extra, width, self._device), (*shape[:-1], width)
+                if extra.shape != wanted:
+                    raise ValueError(f"{name} must have shape {wanted}, not {tuple(extra.shape)}")
             if out is not None:
                 check_writable("out", out, shape, self._device)
                 features = _apart_from(out, features)
-                cosines = cosines if cosines is None else _apart_from(out, cosines)
+                extra = extra if extra is None else _apart_from(out, extra)
             elif len(shape) == 1:
                 out = torch.empty_like(self._row)  # the quickest way to a new tensor
             else:
                 out = self._row.new_empty(shape)
 
-            self._advance(features, cosines, out, update)
+            self._advance(features, extra, out, update)
             if self._taught:
                 self._add_examples(features, out)
         return out
 
-    def _advance(self, features: Tensor, cosines: Tensor | None, out: Tensor, update: bool) -> None:
+    def _advance(self, features: Tensor, extra: Tensor | None, out: Tensor, update: bool) -> None:
         if self._kernel is None:
             rows, results = torch.atleast_2d(features, out)
             for index, result in enumerate(results):
-                tuned = None if cosines is None else torch.atleast_2d(cosines)[index]
+                own = None if extra is None else torch.atleast_2d(extra)[index]
                 with uninterrupted():
-                    result.copy_(self._reference_step(unit(rows[index]).float(), tuned, update))
+                    result.copy_(self._reference_step(unit(rows[index]).float(), own, update))
         elif (
             features.ndim == 1
             or len(features) < MIN_BLOCK
-            or not self._step_block(features, out, update)
+            or not self._step_block(features, extra, out, update)
         ):
-            self._kernel.step(features, cosines, out, update, torch.get_num_threads())
+            self._kernel.step(features, extra, out, update, torch.get_num_threads())
 
-    def _reference_step(self, feature: Tensor, tuned: Tensor | None, update: bool) -> Tensor:
-        given = () if tuned is None else (tuned.float(),)
+    def _reference_step(self, feature: Tensor, extra: Tensor | None, update: bool) -> Tensor:
+        given = () if extra is None else (extra.float(),)
         if all(bool(row.isfinite().all()) for row in (feature, *given)):
             return self._reference.step(feature, update, *given)
         if update:

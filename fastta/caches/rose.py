@@ -121,7 +121,9 @@ class RoseCache(Cache[RoseOptions, Rose]):
         if method.graph is not None:
             method.graph.reconcile(method.classes.text, method.slots)
 
-    def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
+    def _step_block(
+        self, features: Tensor, extra: Tensor | None, out: Tensor, update: bool
+    ) -> bool:
         if self._reference.graph is not None:
             return False
         blocks.step_rose(self._reference, self._arguments(), features, out, update)

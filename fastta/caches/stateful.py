@@ -43,6 +43,7 @@ class Stateful(Generic[OptionsT, ReferenceT]):
     """A subclass describes its tensors, and names the reference method and kernel that use them."""
 
     _KIND: ClassVar[str]  # in saved files
+    _FORMAT_VERSION: ClassVar[int] = 1  # the oldest that has all of its tensors
     _Options: type[OptionsT]
 
     _options: OptionsT
@@ -177,6 +178,10 @@ class Stateful(Generic[OptionsT, ReferenceT]):
     def _renumber(self, state: Mapping[str, Tensor], previous: Sequence[int | None]) -> None:
         """Mend, after `set_classes`, whatever copying class by class does not get right."""
 
+    def _upgrade(self, state: Mapping[str, Tensor], layout: Layout) -> Mapping[str, Tensor]:
+        """A state in `layout`, from one that an earlier release may have saved."""
+        return state
+
     def _settle(self) -> None:
         """Bring the rest into line after the state was made, loaded or reset."""
 
@@ -217,6 +222,7 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         self, source: Mapping[str, Tensor], classes: int, dim: int, device: torch.device
     ) -> dict[str, Tensor]:
         layout = self._layout(classes, dim)
+        source = self._upgrade(source, layout)
         check_state(source, layout)
         state = allocate(layout, device)
         for name, tensor in state.items():
@@ -253,7 +259,8 @@ class Stateful(Generic[OptionsT, ReferenceT]):
 
     @guarded
     def _record(self) -> Record:
-        return Record(self._KIND, {"options": dict(self.options)}, self.state_dict())
+        settings = {"options": dict(self.options)}
+        return Record(self._KIND, settings, self.state_dict(), self._FORMAT_VERSION)
 
     @classmethod
     def _restore(

@@ -52,6 +52,8 @@ class TdaCache(Cache[TdaOptions, Tda]):
         renumbered = masks.new_tensor(table)[masks.long()].sort(-1).values
         masks.copy_(renumbered.masked_fill(renumbered == gone, -1))
 
-    def _step_block(self, features: Tensor, out: Tensor, update: bool) -> bool:
+    def _step_block(
+        self, features: Tensor, extra: Tensor | None, out: Tensor, update: bool
+    ) -> bool:
         blocks.step_tda(self._reference, self._arguments(), features, out, update)
         return True

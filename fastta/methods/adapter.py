@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fastta.core.options import check_number
 from fastta.core.tensors import Twins, product
-from fastta.methods.factory import MethodSpec
+from fastta.methods.factory import MethodSpec, options_of
 from fastta.methods.protocol import Method, can, keywords_of, rejects_by_itself
 
 
@@ -46,7 +46,8 @@ class Adapter:
 
     @property
     def takes_aux(self) -> bool:
-        return "aux" in self._keywords
+        options = options_of(self.method)
+        return "aux" in self._keywords and options.get("aux_dim", "any") is not None
 
     @property
     def min_similarity(self) -> float | None:
@@ -82,7 +83,7 @@ class Adapter:
         similarity = untuned.amax(-1)
         rejected = similarity < (-math.inf if self.min_similarity is None else self.min_similarity)
         cosines = untuned if tuned is None else tuned
-        offered = {"cosines": tuned, "aux": aux}
+        offered = {"cosines": tuned, "aux": aux if self.takes_aux else None}
         extras = {k: v for k, v in offered.items() if k in self._keywords and v is not None}
 
         with meter or nullcontext():

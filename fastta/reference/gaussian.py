@@ -1,36 +1,39 @@
 """The Gaussian method: a linear head on top of CLIP, refitted at fixed stream positions.
 
-docs/gaussian.md explains each formula.
+docs/gaussian.md explains each formula. A "joined" row is a unit feature followed by its unit aux
+feature, if there is one.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from fastta.core.options import integer, number
+from fastta.core.checks import MAX_DIM
+from fastta.core.options import flag, integer, number
 from fastta.core.tensors import product
 from fastta.reference.classes import Classes
+from fastta.reference.gaussian_head import Head, Sums, fit_head
+from fastta.reference.gaussian_trend import Trend
 from fastta.reference.slots import MAX_CAPACITY, CacheOptions, Slots, Verdict
 
 SHORTEST_INTERVAL = 32
 LONGEST_INTERVAL = 4096
-
-PRIOR_SHARE = 2.0  # predictions that each class is credited with from the start
-LABEL_SHARPNESS = 1.5
-LABEL_BALANCE = 2.0
-TEXT_PRIOR = 0.5  # the length, against the text's, of the mean of a class without images
-SHRINKAGE = 0.5
-LEAST_VARIANCE = 0.1  # so that a camera that saw one scene is not overwhelmed by the next
-HALF_WEIGHT_IMAGES = 10  # for each class
-TEMPERATURE_GROWTH = 0.6  # with the head's weight, so that confidence stays calibrated
 
 
 @dataclass(frozen=True, kw_only=True)
 class GaussianOptions(CacheOptions):
     alpha: float = number(2.0, 0, 1000)
     balance: float = number(1.0, 0, 10)
+    follow: float = number(1.0, 0, 10)
     capacity: int = integer(5, 1, MAX_CAPACITY)
+    aux_dim: int | None = integer(None, 1, MAX_DIM)
+    use_aux: bool = flag(True)
+
+    @property
+    def aux_width(self) -> int:
+        """How many columns of a joined row are the aux feature's."""
+        return self.aux_dim if self.aux_dim and self.use_aux else 0
 
     @property
     def generation(self) -> int | None:
@@ -49,149 +52,97 @@ class GaussianOptions(CacheOptions):
 
 
 @dataclass(frozen=True)
-class Sums:
-    """All that is kept of the features once they have been learned from."""
-
-    seen: Tensor  # (): t
-    features: Tensor  # (d,): Σ f
-    squares: Tensor  # (d, d): Σ f fᵀ
-    shares: Tensor  # (C,): Σ p, CLIP's own predictions
-    counts: Tensor  # (C,): Σ q, the soft labels
-    by_class: Tensor  # (C, d): Σ q f
-
-    def parts(self) -> list[Tensor]:
-        return [getattr(self, field.name) for field in fields(self)]
-
-
-@dataclass(frozen=True)
-class Head:
-    """logits = inverse_temperature · z + directions · f + offsets."""
-
-    directions: Tensor  # (C, d)
-    offsets: Tensor  # (C,)
-    inverse_temperature: Tensor  # ()
-    trust: Tensor  # (): how far uneven predictions are put down to CLIP's bias, from 0 to 1
-
-
-@dataclass(frozen=True)
 class Gaussian:
     options: GaussianOptions
     classes: Classes
-    slots: Slots  # each class's latest features, to recognise near-copies by; they do not vote
-    pending: Tensor  # (LONGEST_INTERVAL, d): features since the last refit, by position; else 0
+    slots: Slots  # each class's latest features, to recognise duplicates by; they do not vote
+    pending: Tensor  # (LONGEST_INTERVAL, D): joined rows to learn from, by position; else 0
+    added: Tensor  # (LONGEST_INTERVAL, C): what their steps added to the cooled zero-shot logits
     head: Head
+    trend: Trend
     sums: Sums
     recent: Sums | None  # with max_age, the current generation's part of the sums
 
-    def step(self, feature: Tensor, update: bool) -> Tensor:
+    def step(self, feature: Tensor, update: bool, aux: Tensor | None = None) -> Tensor:
         """The logits of one unit feature. The caller refits at the end of each interval."""
+        joined = feature if aux is None else torch.cat([feature, aux])
         cosines = self.classes.cosines(feature)
+        logits = self.head_logits(joined, cosines).add_(self.prior())
         if update:
-            self.count(self._admit(feature, cosines))
-        return self.logits(feature, cosines)
+            position = int(self.slots.tally.sum())
+            verdict = self._admit(feature, cosines, position)
+            if verdict in (Verdict.FILLED, Verdict.REPLACED) and self._is_new_scene(feature):
+                zero_shot, row = self.options.logit_scale * cosines, position % LONGEST_INTERVAL
+                self.pending[row] = joined
+                self.added[row] = logits - self.head.inverse_temperature * zero_shot
+                self.trend.anchor.copy_(feature)
+                self.trend.observe(zero_shot + self.head.bias)
+            self.count(verdict)
+        return logits
 
     def count(self, verdict: Verdict) -> None:
         self.slots.count(verdict)
 
-    def logits(self, features: Tensor, cosines: Tensor) -> Tensor:
+    def head_logits(self, joined: Tensor, cosines: Tensor) -> Tensor:
         head = self.head
-        learned = self.classes.twins.tie(product(features, head.directions)).add_(head.offsets)
+        learned = self.classes.twins.tie(product(joined, head.directions)).add_(head.offsets)
         return learned.addcmul_(cosines, self.options.logit_scale * head.inverse_temperature)
+
+    def prior(self) -> Tensor:
+        return self.classes.twins.tie(self.head.follow * self.trend.prior())
 
     def refit(self, interval: range) -> None:
         """Learn from the interval that has just ended. Nothing here waits for the device."""
-        first = interval.start % LONGEST_INTERVAL
-        rows = self.pending[first : first + len(interval)]
-        news = self._summarise(rows)
-        rows.zero_()
+        rows = slice(first := interval.start % LONGEST_INTERVAL, first + len(interval))
+        news = self._summarise(self.pending[rows], self.added[rows])
+        self.pending[rows], self.added[rows] = 0, 0
         for sums in filter(None, (self.sums, self.recent)):
             for total, more in zip(sums.parts(), news.parts(), strict=True):
                 total += more
 
-        if self.recent is not None and interval.stop % (self.options.generation or 1) == 0:
+        options, lately = self.options, self.trend.slow.clone()
+        if self.recent is not None and interval.stop % (options.generation or 1) == 0:
             for total, recent in zip(self.sums.parts(), self.recent.parts(), strict=True):
                 total.copy_(recent)
                 recent.zero_()
-        self._fit_head()
+            self.trend.forget()
+        dim = self.classes.text.shape[1]
+        fit_head(self.head, self.sums, lately, dim, alpha=options.alpha, balance=options.balance)
+        self.head.follow.fill_(options.follow)
+        self.tie_head()
 
     def tie_head(self) -> None:
-        self.classes.twins.tie(self.head.directions.T)
-        self.classes.twins.tie(self.head.offsets)
+        for by_class in (self.head.directions.T, self.head.offsets, self.head.bias):
+            self.classes.twins.tie(by_class)
 
-    def _admit(self, feature: Tensor, cosines: Tensor) -> Verdict:
+    def _admit(self, feature: Tensor, cosines: Tensor, position: int) -> Verdict:
         if self.classes.rejects(cosines):
             return Verdict.REJECTED
-        label, position = int(cosines.argmax()), int(self.slots.tally.sum())
+        label = int(cosines.argmax())
         # The kernels replace the highest rank, which this makes the oldest entry.
         rank = self.slots.ranks.new_tensor([-position, 0])
         oldest = int(self.slots.positions[label].argmin())
-        verdict, slot = self.slots.offer(feature, label, rank, lambda *_: oldest)
-        if slot is not None:
-            self.pending[position % LONGEST_INTERVAL] = feature
-        return verdict
+        return self.slots.offer(feature, label, rank, lambda *_: oldest)[0]
 
-    def _summarise(self, rows: Tensor) -> Sums:
-        """Label the rows that are not zero, and update the trust from how they fell."""
-        admitted = rows.any(1, keepdim=True)
-        logits = self.classes.cosines(rows).mul_(self.options.logit_scale)
-        shares = logits.softmax(1).mul_(admitted).sum(0)
-        self._update_trust(shares)
+    def _is_new_scene(self, feature: Tensor) -> bool:
+        """A camera's many frames of one scene are one piece of evidence, not many."""
+        return bool((feature * self.trend.anchor).sum() < self.head.same_scene)
 
-        correction = self._correction(self.sums.shares + shares)
-        labels = logits.mul_(LABEL_SHARPNESS).add_(correction, alpha=LABEL_BALANCE).softmax(1)
+    def _summarise(self, rows: Tensor, added: Tensor) -> Sums:
+        """Label the rows that are not zero."""
+        learned = rows.any(1, keepdim=True)
+        features = rows[:, : self.classes.text.shape[1]]
+        logits = self.classes.cosines(features).mul_(self.options.logit_scale)
+        shares = logits.softmax(1).mul_(learned).sum(0)
+        # Zero-shot at full strength, so that the head's mistakes feed less on themselves.
+        labels = logits.add_(added).softmax(1)
         # Subnormal numbers would make the product many times slower on a CPU.
-        labels = torch.threshold_(labels, 1e-20, 0).mul_(admitted)
+        labels = torch.threshold_(labels, 1e-20, 0).mul_(learned)
         return Sums(
-            seen=admitted.sum(),
+            seen=learned.sum(),
             features=rows.sum(0),
             squares=product(rows.T, rows.T),
             shares=shares,
             counts=labels.sum(0),
             by_class=product(labels.T, rows.T),
         )
-
-    def _update_trust(self, latest: Tensor) -> None:
-        """If the classes that were common stay much more common, they really are."""
-        earlier, trust = self.sums.shares, self.head.trust
-        pairs = earlier.sum() * latest.sum()
-        overlap = len(latest) * (earlier * latest).sum() / pairs  # 1 if either is even
-        trust.copy_(torch.where(pairs > 0, (3 - 2 * overlap).clamp(0, 1), trust))
-
-    def _correction(self, shares: Tensor) -> Tensor:
-        """What to add to the logits to offset the classes that CLIP favours."""
-        shares = shares + PRIOR_SHARE
-        return (-self.options.balance * self.head.trust * (shares / shares.mean()).log()).float()
-
-    def _fit_head(self) -> None:
-        sums, text = self.sums, self.classes.text
-        seen = sums.seen.clamp(min=1)
-        mean = sums.features / seen
-        # Each class has one imaginary image besides its own, placed by its text.
-        deviations = (sums.by_class - sums.counts[:, None] * mean).float()
-        counts = (sums.counts[:, None] + 1).float()
-        means = (deviations + TEXT_PRIOR * (text - text.mean(0))) / counts
-
-        between = product(deviations.T, (deviations / counts).T)
-        precision = _shrunk_inverse((sums.squares - between) / seen - mean.outer(mean), seen)
-        directions = product(means, precision)
-        lengths = (directions * means).sum(1, keepdim=True).clamp(min=1e-6).sqrt()
-
-        weight = self.options.alpha * sums.seen / (sums.seen + HALF_WEIGHT_IMAGES * len(text))
-        head = self.head
-        head.inverse_temperature.copy_(1 / (1 + TEMPERATURE_GROWTH * weight))
-        head.directions.copy_(directions * (head.inverse_temperature * weight.float() / lengths))
-        centre = product(mean.float(), head.directions)
-        head.offsets.copy_(head.inverse_temperature * self._correction(sums.shares) - centre)
-        self.tie_head()
-
-
-def _shrunk_inverse(covariance: Tensor, seen: Tensor) -> Tensor:
-    """The inverse in fp32, with more on the diagonal the fewer features it is estimated from."""
-    dim = len(covariance)
-    variance = covariance.diagonal().sum().clamp(min=LEAST_VARIANCE) / dim
-    identity = torch.eye(dim, dtype=covariance.dtype, device=covariance.device)
-    shrunk = covariance + SHRINKAGE * (1 + dim / seen) * variance * identity
-    # The ridge is far above any rounding, and asking whether this failed would wait for a GPU.
-    root = torch.linalg.cholesky_ex(shrunk).L
-    whitening = torch.linalg.solve_triangular(root, identity, upper=False).float()
-    return product(whitening.T, whitening.T)

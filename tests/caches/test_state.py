@@ -120,9 +120,12 @@ def test_to_is_in_place(make):
     assert cache.device == torch.device("cpu")
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", sorted(METHODS.keys() - {"gaussian"}))
 def test_files_of_format_version_1_open_whole(name, backend):
-    """Each was saved after 40 steps; the expected logits are the next 40, from the same run."""
+    """Each was saved after 40 steps; the expected logits are the next 40, from the same run.
+
+    tests/gaussian/test_files.py has GaussianCache's, which is migrated.
+    """
     path = FILES / f"v1-{name}.safetensors"
     cache, saved = fastta.load(path, backend=backend), read_record(path)
     assert_close(cache.state_dict(), saved.tensors, rtol=0, atol=0)

@@ -23,33 +23,101 @@ def stream(count, classes=7, dim=24, seed=0):
     return text, features, labels
 
 
-def oracle(text, features, *, alpha=2.0, balance=1.0):
+def aux_of(labels, dim=10, seed=1):
+    """A second model's features, which tell the classes apart well."""
+    generator = torch.Generator().manual_seed(seed)
+    centres = torch.randn(int(labels.max()) + 1, dim, generator=generator)
+    return 3 * (centres[labels] + 0.7 * torch.randn(len(labels), dim, generator=generator))
+
+
+def changing_stream(count, classes=7, dim=24):
+    """A third shuffled, a third sorted by class, and a third in bursts of two frames."""
+    text, features, labels = stream(count, classes, dim)
+    first, second, third = torch.arange(count).tensor_split(3)
+    rows = torch.cat([first, second[labels[second].argsort(stable=True)], third // 2 * 2])
+    return text, features[rows], labels[rows]
+
+
+def oracle(text, features, aux=None, *, alpha=2.0, balance=1.0, follow=1.0):
     """Every step's logits, from all the past features each time, with no running sums."""
     text, features = text.double(), features.double()
-    (classes, dim), z = text.shape, 100 * features @ text.T
-    p, q, logits = z.softmax(1), torch.zeros_like(z), z.clone()
-    for last, t, end in zip(REFITS, REFITS[1:], REFITS[2:], strict=False):
-        if t >= len(features):
-            break
-        trust = (3 - 2 * classes * p[:last].mean(0) @ p[last:t].mean(0)).clamp(0, 1) if last else 0
-        b = -balance * trust * (classes * (p[:t].sum(0) + 2) / (t + 2 * classes)).log()
-        q[last:t] = (1.5 * z[last:t] + 2 * b).softmax(1)
-
-        centred = features - features[:t].mean(0)
-        deviations, n = q[:t].T @ centred[:t], q[:t].sum(0)[:, None]
-        means = (deviations + (text - text.mean(0)) / 2) / (n + 1)
-        within = (centred[:t].T @ centred[:t] - deviations.T @ (deviations / (n + 1))) / t
-        ridge = (1 + dim / t) / 2 * max(within.trace(), 0.1) / dim
-        solved = torch.linalg.solve(within + ridge * torch.eye(dim), means.T)
-        g = centred[t:end] @ solved / (means.T * solved).sum(0).sqrt()
-        w = alpha * t / (t + 10 * classes)
-        logits[t:end] = (z[t:end] + b + w * g) / (1 + 0.6 * w)
+    spaces = (
+        [(1, features)] if aux is None else [(1 / 3, features), (2 / 3, normalize(aux.double()))]
+    )
+    z, classes = 100 * features @ text.T, len(text)
+    logits, q, learned = z.clone(), torch.zeros_like(z), []
+    b, g, cooling, same_scene = torch.zeros(classes).double(), torch.zeros_like(z), 1, 0.985
+    trend = TrendOracle(classes)
+    for i in range(len(z)):
+        if i in REFITS[1:]:
+            t, n = len(learned), q.sum(0)
+            chi = max(1, classes * (z[learned].softmax(1).sum(0).square().sum() - 0.4 * t) / t**2)
+            peak = max(chi, trend.forecasts[1].square().mean())
+            variety = clip(1.3 - 2.6 * (peak - 1) / (classes - 1))
+            limit = balance * variety
+            evening = 1.2 * limit * clip((2 - chi) / 0.6) * ((n + 2) / (n + 2).mean()).log()
+            b = (b / 2 - evening).clamp(-limit, limit)
+            w = alpha * variety * t * chi / (t * chi + 12 * classes)
+            g, cooling = 14 * w * discriminant(spaces, learned, q, chi), 1 / (1 + 0.55 * w)
+            same_scene = min(0.985, 1 - 0.15 * features[learned].var(0, correction=0).sum())
+        added = cooling * (b + g[i]) + (follow * trend.prior() if i >= 32 else 0)
+        logits[i] = cooling * z[i] + added
+        if not learned or features[i] @ features[learned[-1]] < same_scene:
+            learned.append(i)
+            q[i] = (z[i] + added).softmax(0)
+            trend.observe((2.5 * (z[i] + b)).softmax(0))
     return logits.float()
+
+
+def discriminant(spaces, learned, q, chi):
+    t, whitened = len(learned), []
+    for weight, space in spaces:
+        centred, dim = space - space[learned].mean(0), space.shape[1]
+        values, vectors = torch.linalg.eigh(centred[learned].T @ centred[learned] / t)
+        ridge = 2 * (1 + dim / t) * max(values.sum(), 0.1) / dim
+        whitened.append(centred @ vectors * (weight / (values + ridge)).sqrt())
+    u = torch.cat(whitened, 1)
+    moments, shares = q.T @ u / t, q.sum(0) / t
+    v, squares = max(1, u[learned].square().sum() / t), moments.square().sum(1)
+    typical = shares @ shares
+    floor = 3 * clip((chi - 2) / 2) * (squares.sum() + typical) * typical
+    scores = u @ moments.T - 0.1 * squares / (shares + 1 / t)
+    return scores / (v * (squares + floor + v / t**2)).sqrt()
+
+
+class TrendOracle:
+    def __init__(self, classes):
+        self.forecasts = torch.ones(3, classes).double()  # even, slow and fast
+        self.weights, self.foresight, self.count = torch.tensor([1.0, 0, 0]).double(), 1, 0
+
+    def mix(self):
+        return 0.84 * self.weights + torch.tensor([0.08, 0.04, 0.04])
+
+    def prior(self):
+        return clip(self.foresight - 1.4) * (self.mix() @ self.forecasts).log()
+
+    def observe(self, p):
+        fits, belief = self.mix() * (self.forecasts @ p), clip(self.foresight - 1.4)
+        posterior = normalize(p * (1 - belief + belief * self.mix() @ self.forecasts), 1, 0)
+        self.count += 1
+        for row, memory in ((1, 256), (2, 8)):
+            self.forecasts[row].lerp_(len(p) * (p + posterior) / 2, 1 / min(self.count + 1, memory))
+        rate = 1 / min(self.count + 4, 20)
+        self.weights.lerp_(fits / fits.sum(), rate)
+        self.foresight += rate * (fits.sum() - self.foresight)
+
+
+def clip(value):
+    return min(max(float(value), 0), 1)
 
 
 def assert_close(actual, expected):
     torch.testing.assert_close(actual.cpu(), expected.cpu(), rtol=0, atol=2e-4, equal_nan=True)
 
 
-def in_batches(cache, features, size):
-    return torch.cat([cache.step(batch) for batch in features.to(cache.device).split(size)])
+def in_batches(cache, features, size, aux=None):
+    batches = features.to(cache.device).split(size)
+    if aux is None:
+        return torch.cat([cache.step(batch) for batch in batches])
+    pairs = zip(batches, aux.to(cache.device).split(size), strict=True)
+    return torch.cat([cache.step(batch, aux=rows) for batch, rows in pairs])

@@ -9,19 +9,19 @@ from fastta.evaluation.metrics import accuracy, calibration_error
 from fastta.evaluation.streams import stream_order
 from fastta.reference.gaussian import GaussianOptions
 from fastta.sources.features import read_features
-from tests.gaussian.cases import REFITS, assert_close, in_batches, oracle, stream
+from tests.gaussian.cases import REFITS, assert_close, changing_stream, in_batches, oracle, stream
 
 
-@pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"alpha": 5, "balance": 0.3}])
+@pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"alpha": 5, "balance": 0.3, "follow": 0.5}])
 @pytest.mark.parametrize("shape", [(7, 24), (2, 5), (37, 67)])
 def test_every_step_follows_the_formulas(make, shape, options):
-    text, features, _ = stream(400, *shape)
+    text, features, _ = changing_stream(400, *shape)
     logits = in_batches(make(text, **options), features, 400)
     assert_close(logits, oracle(text, features, **options))
 
 
 def test_batch_size_changes_no_result(make):
-    text, features, _ = stream(300)
+    text, features, _ = changing_stream(300)
     features[[0, 31, 32, 150]] = 0
     single = make(text)
     expected = torch.stack([single.step(row) for row in features.to(single.device)])
@@ -45,7 +45,7 @@ def test_refits_thin_out_to_one_in_4096_steps():
 
 
 def test_a_stream_longer_than_the_pending_rows_is_counted_once():
-    text, features, _ = stream(8192, 3, 8)
+    text, features, _ = stream(8192, 3, 24)
     cache = GaussianCache(text)
     cache.step(features)
     state = cache.state_dict()
@@ -56,14 +56,38 @@ def test_a_stream_longer_than_the_pending_rows_is_counted_once():
 
 def test_classes_that_stay_common_are_not_corrected(make):
     text, features, labels = stream(800)
-    for present, trusted in ((7, True), (2, False)):
+    for present, corrected in ((7, True), (2, False)):
         cache = make(text)
         in_batches(cache, features[labels < present][:200], 200)
-        assert bool(cache.state_dict()["head.trust"] > 0) == trusted
+        assert bool(cache.state_dict()["head.bias"].abs().max() > 0.05) == corrected
+
+
+def gain(text, features, labels, **options):
+    logits = GaussianCache(text, **options).step(features)
+    return accuracy(logits, labels) - accuracy(features @ text.T, labels)
+
+
+def test_one_class_is_not_split_among_several_names():
+    """A class whose name is nearly a toss-up can still lose: see the limits in the docs."""
+    text, features, labels = stream(3000)
+    right = (features @ text.T).argmax(1) == labels
+    known = [c for c in range(7) if 0.7 < right[labels == c].float().mean() < 0.99]
+    assert len(known) >= 3
+    assert all(gain(text, features[labels == c], labels[labels == c]) > 0 for c in known)
+
+
+def test_the_prior_lets_go_of_a_class_that_stops_coming(make):
+    text, features, labels = stream(2000)
+    cache, plain = make(text), make(text, follow=0)
+    rows = torch.cat([features[labels == 0][:256], features[:256]])
+    prior = in_batches(cache, rows, 512) - in_batches(plain, rows, 512)
+    lead = prior[:, 0] - prior[:, 1:].mean(1)
+    assert lead[128:256].min() > 2
+    assert lead[320:].abs().mean() < 0.5
 
 
 def test_identical_text_rows_tie(make):
-    text, features, _ = stream(200, 19)
+    text, features, _ = changing_stream(200, 19)
     text[17] = text[2]
     for size in (1, 200):
         logits = in_batches(make(text), features, size)
@@ -74,8 +98,7 @@ def test_a_still_camera_does_not_swamp_the_next_scene(make):
     text, features, _ = stream(50)
     features = torch.cat([features[:1].expand(256, -1), features])
     logits = in_batches(make(text), features, 400)
-    # The one class's mean is all but the overall mean, so its direction keeps few digits.
-    torch.testing.assert_close(logits.cpu(), oracle(text, features), rtol=0, atol=0.05)
+    assert_close(logits, oracle(text, features))
     assert logits.abs().max() < 100
 
 
@@ -105,7 +128,8 @@ def test_it_runs_without_float64(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "orders", "least_gain"), [("shuffled", 1, 4), ("sorted", 2, 0), ("subset", 5, 0)]
+    ("kind", "orders", "least_gain"),
+    [("shuffled", 1, 4), ("sorted", 1, 4), ("subset", 5, 0), ("bursts:2", 1, 4)],
 )
 def test_it_beats_zero_shot_on_real_features(shared, kind, orders, least_gain):
     data, gain = read_features(shared / "streams" / "dtd.npz"), 0
@@ -117,3 +141,10 @@ def test_it_beats_zero_shot_on_real_features(shared, kind, orders, least_gain):
     assert gain / orders > least_gain
     if kind == "shuffled":  # zero-shot's is 5.75
         assert calibration_error(logits.softmax(1).amax(1), logits.argmax(1) == labels) < 6.75
+
+
+def test_thousands_of_draws_of_one_breed_lose_nothing(shared):
+    data = read_features(shared / "streams" / "pets25.npz")
+    for seed in range(3):
+        rows = stream_order("one-class+repeats", data.label, seed).repeat(3)
+        assert gain(unit(data.text), unit(data.image[rows]), data.label[rows]) >= 0

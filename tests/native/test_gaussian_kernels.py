@@ -1,25 +1,33 @@
 """GaussianCache's kernels against the reference, small enough for emulated CUDA."""
 
 import pytest
+import torch
 
 from fastta import GaussianCache
-from tests.gaussian.cases import assert_close, in_batches, stream
+from tests.gaussian.cases import assert_close, aux_of, in_batches, stream
 from tests.synthetic import assert_same_state
 
 
 @pytest.mark.parametrize("size", [3, 40], ids=["steps", "blocks"])
-@pytest.mark.parametrize("shape", [(2, 8), (5, 19)])
-def test_the_kernels_agree_with_the_reference(device, shape, size):
-    text, features, _ = stream(44, *shape)
+@pytest.mark.parametrize(("shape", "aux_dim"), [((2, 8), None), ((5, 19), 3)])
+def test_the_kernels_agree_with_the_reference(device, shape, aux_dim, size):
+    text, features, labels = stream(44, *shape)
+    aux = aux_dim and aux_of(labels, aux_dim).half()
     features[5], features[9] = 0, features[8]
     threshold = float((features[10:] @ text.T).amax(1).sort().values[3:5].mean())
     options = {"capacity": 2, "min_similarity": threshold, "duplicate_similarity": 0.99}
+    options["aux_dim"] = aux_dim
     ours = GaussianCache(text.to(device), backend="native", **options)
     reference = GaussianCache(text, backend="torch", **options)
+    # So short a stream would not wake the trend by itself.
+    awake = {"head.follow": 1.0, "trend.foresight": 9.0, "trend.weights": [0.3, 0.6]}
+    for cache in (ours, reference):
+        cache.load_state_dict(cache.state_dict() | {k: torch.tensor(v) for k, v in awake.items()})
 
-    assert_close(in_batches(ours, features, size), reference.step(features))
-    read = ours.step(features[:3].to(device), update=False)
-    assert_close(read, reference.step(features[:3], update=False))
+    assert_close(in_batches(ours, features, size, aux), reference.step(features, aux=aux))
+    few = aux_dim and aux[:3]
+    read = ours.step(features[:3].to(device), aux=aux_dim and few.to(device), update=False)
+    assert_close(read, reference.step(features[:3], aux=few, update=False))
     assert ours.stats() == reference.stats()
     assert all(ours.stats()[name] for name in ("invalid", "rejected", "duplicates", "replacements"))
     assert_same_state(ours, reference, relative=1e-4)

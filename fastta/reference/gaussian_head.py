@@ -1,0 +1,133 @@
+"""The Gaussian method's refit: from running sums to a linear head. See docs/gaussian.md."""
+
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+
+from fastta.core.tensors import product
+
+RIDGE = 2.0
+LEAST_VARIANCE = 0.1  # so that a camera that saw one scene is not overwhelmed by the next
+AUX_WEIGHT = 2.0
+GAIN = 14.0  # logits for a cosine of 1, at alpha = 1
+HALF_WEIGHT_IMAGES = 12  # for each class that is present
+TEMPERATURE_GROWTH = 0.55  # with the head's weight, so that confidence stays calibrated
+THRESHOLD = 0.1  # of a class's own mean score, so that a class with no images can still win
+DOMINATED = 0.5  # the concentration at which the head is off
+
+SELF_AGREEMENT = 0.4  # allowed for p·p, which says nothing about the mix of classes
+UNEVEN = 2.0  # the crowding up to which uneven predictions may be the model's bias
+BIAS_RATE = 1.2
+LARGEST_BIAS = 1.0
+PRIOR_COUNT = 2.0  # labels that each class is credited with from the start
+
+SAME_SCENE = 0.985  # the cosine from which two frames always count as one scene
+SCENE_SHARE = 0.15  # and so do two this close, as a share of the usual distance
+
+
+@dataclass(frozen=True)
+class Sums:
+    """All that is kept of the joined rows x, of width D, once they have been learned from."""
+
+    seen: Tensor  # (): t
+    features: Tensor  # (D,): Σ x
+    squares: Tensor  # (D, D): Σ x xᵀ
+    shares: Tensor  # (C,): Σ p, CLIP's own predictions
+    counts: Tensor  # (C,): Σ q, the soft labels
+    by_class: Tensor  # (C, D): Σ q x
+
+    def parts(self) -> list[Tensor]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+
+@dataclass(frozen=True)
+class Head:
+    """logits = inverse_temperature · z + directions · x + offsets + follow · the trend's prior."""
+
+    directions: Tensor  # (C, D)
+    offsets: Tensor  # (C,)
+    inverse_temperature: Tensor  # ()
+    bias: Tensor  # (C,): what offsets the classes that CLIP favours; part of the offsets
+    follow: Tensor  # (): 0 until the first refit
+    same_scene: Tensor  # (): a feature with this cosine to the last one learned is not learned
+
+
+def fit_head(
+    head: Head, sums: Sums, lately: Tensor, dim: int, *, alpha: float, balance: float
+) -> None:
+    """Refit in place. The first `dim` columns are the feature's, and the rest are aux.
+
+    `lately` (C,) is the trend's slow average, which shows a dominant class even to a model that is
+    never confident.
+    """
+    classes, seen = len(sums.counts), sums.seen.clamp(min=1)
+    mean = sums.features / seen
+    covariance = (sums.squares / seen).addr_(mean, mean, alpha=-1)
+    # 1 if the predictions are even, and C if all go to one class.
+    agreements = sums.shares.square().sum() - SELF_AGREEMENT * seen
+    crowding = (classes * agreements / seen.square()).clamp(min=1)
+
+    # Among the images of one class, evening out and discriminating only find ways to split it.
+    concentration = (crowding.maximum(lately.square().mean()) - 1) / (classes - 1)
+    variety = (1.3 * (1 - concentration / DOMINATED)).clamp(0, 1)
+
+    _adjust_bias(head.bias, sums, crowding, balance * variety)
+    directions, thresholds = _discriminant(sums, mean, covariance, crowding, dim)
+    evidence = sums.seen * crowding
+    weight = (alpha * variety * evidence / (evidence + HALF_WEIGHT_IMAGES * classes)).float()
+
+    head.inverse_temperature.copy_(1 / (1 + TEMPERATURE_GROWTH * weight))
+    scale = head.inverse_temperature * GAIN * weight
+    head.directions.copy_(scale * directions)
+    centre = product(mean.float(), head.directions)
+    head.offsets.copy_(head.inverse_temperature * head.bias - scale * thresholds - centre)
+    usual_distance = covariance.diagonal()[:dim].sum()  # 1 − the mean cosine of two features
+    head.same_scene.copy_((1 - SCENE_SHARE * usual_distance).clamp(max=SAME_SCENE))
+
+
+def _adjust_bias(bias: Tensor, sums: Sums, crowding: Tensor, balance: Tensor) -> None:
+    """Lower the classes that get more than their share of labels, unless they really are common."""
+    counts = sums.counts + PRIOR_COUNT
+    rate = BIAS_RATE * ((UNEVEN - crowding) / 0.6).clamp(0, 1)
+    adjusted = bias / 2 - balance * rate * (counts / counts.mean()).log()
+    limit = balance * LARGEST_BIAS
+    bias.copy_(adjusted.clamp(-limit, limit) * (sums.seen > 0))
+
+
+def _discriminant(
+    sums: Sums, mean: Tensor, covariance: Tensor, crowding: Tensor, dim: int
+) -> tuple[Tensor, Tensor]:
+    """(C, D) and (C,): each class's score is its direction · (x − mean) − its threshold."""
+    seen = sums.seen.clamp(min=1)
+    moments = ((sums.by_class - sums.counts[:, None] * mean) / seen).float()
+    directions, spread = torch.empty_like(moments), moments.new_zeros(())
+    spaces = {1.0: slice(dim), AUX_WEIGHT: slice(dim, None)} if len(mean) > dim else {1: slice(dim)}
+    for weight, columns in spaces.items():
+        whitening, whitened_variance = _whitening(covariance[columns, columns], seen)
+        whitened = product(moments[:, columns], whitening)
+        directions[:, columns] = weight / sum(spaces) * product(whitened, whitening.T)
+        spread += weight / sum(spaces) * whitened_variance
+    spread = spread.clamp(min=1)  # the mean square length of a whitened row
+    squares = (directions * moments).sum(1).clamp(min=0)
+
+    # Dividing by its length lets a small class compete. Where a few classes crowd the stream, the
+    # small ones are mostly their mistakes, so a floor under the length keeps them small.
+    shares = (sums.counts / seen).float()
+    typical = shares.square().sum()
+    floor = (1.5 * (crowding - UNEVEN)).clamp(0, 3) * (squares.sum() + typical) * typical
+    scales = (spread * (squares + floor + spread / seen.square())).rsqrt().float()
+    thresholds = THRESHOLD * scales * squares / (shares + 1 / seen).float()
+    return directions * scales[:, None], thresholds
+
+
+def _whitening(covariance: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
+    """L⁻¹, where L Lᵀ is the covariance plus a ridge, and the total variance that it leaves."""
+    dim = len(covariance)
+    variance = covariance.diagonal().sum().clamp(min=LEAST_VARIANCE) / dim
+    identity = torch.eye(dim, dtype=torch.float32, device=covariance.device)
+    ridge = (RIDGE * (1 + dim / seen) * variance).float()
+    # The ridge is far above any rounding, and asking whether this failed would wait for a GPU.
+    root = torch.linalg.cholesky_ex(covariance.float().addcmul(ridge, identity)).L
+    whitening = torch.linalg.solve_triangular(root, identity, upper=False)
+    return whitening, (1 - ridge * whitening.square().sum(1)).sum()

@@ -1,0 +1,73 @@
+"""Which classes have been coming lately: the Gaussian method's prior, updated at every step.
+
+Three forecasts of the next image's class compete: all classes alike, a slow average of the past
+predictions, and a fast one. Each is weighted by how well it has foretold the latest images. So the
+prior is flat on a shuffled stream, and lets go of a class soon after it stops coming.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+# csrc/stages/trend.h is given these. A memory is a number of images.
+CONSTANTS = {
+    "slow_memory": (SLOW_MEMORY := 256.0),
+    "fast_memory": (FAST_MEMORY := 8.0),
+    "weight_memory": (WEIGHT_MEMORY := 20.0),
+    "least_weight": (LEAST_WEIGHT := 0.08),  # so that a forecast can come back
+    "least_foresight": (LEAST_FORESIGHT := 1.4),  # a model's bias alone gives about this
+    "feedback": (FEEDBACK := 0.5),  # more would entrench a wrong name
+    "least_share": (LEAST_SHARE := 1e-6),
+    "sharpness": (SHARPNESS := 2.5),  # so that a runner-up does not pass for a class
+}
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Shares are multiples of an even share, so their mean is 1."""
+
+    slow: Tensor  # (C,)
+    fast: Tensor  # (C,)
+    weights: Tensor  # (2,): of those two; the rest is the even forecast's
+    foresight: Tensor  # (): how many times better than the even forecast the mixture has been
+    count: Tensor  # (): images observed, up to the longest memory
+    anchor: Tensor  # (d,): the latest of them
+
+    def prior(self) -> Tensor:
+        """(C,): what to add to the logits."""
+        return self._belief() * self._forecast(self._mix()).log()
+
+    def observe(self, logits: Tensor) -> None:
+        """Take in one image's logits, which have no prior in them."""
+        p = (SHARPNESS * (logits - logits.max())).clamp(min=-30).softmax(0)
+        mix, belief = self._mix(), self._belief()
+        forecast = self._forecast(mix)
+        fits = mix[1:] * (torch.stack([self.slow, self.fast]) * p).sum(1)
+        fit = mix[0] + fits.sum()
+        posterior = p * (1 + belief * (forecast - 1)) / (1 + belief * (fit - 1))
+        shares = len(p) * p.lerp(posterior, FEEDBACK)
+
+        count = self.count.add_(1).clamp_(max=SLOW_MEMORY)
+        for average, memory in ((self.slow, SLOW_MEMORY), (self.fast, FAST_MEMORY)):
+            average.add_((shares - average) / (count + 1).clamp(max=memory)).clamp_(min=LEAST_SHARE)
+        memory = (count + 4).clamp(max=WEIGHT_MEMORY)
+        self.weights.add_((fits / fit - self.weights) / memory)
+        self.foresight.add_((fit - self.foresight) / memory)
+
+    def forget(self) -> None:
+        for tensor in (self.slow, self.fast, self.foresight):
+            tensor.fill_(1)
+        for tensor in (self.weights, self.count, self.anchor):
+            tensor.zero_()
+
+    def _mix(self) -> Tensor:
+        """(3,): the weights of the even, the slow and the fast forecast."""
+        learned = (1 - 2 * LEAST_WEIGHT) * self.weights + LEAST_WEIGHT / 2
+        return torch.cat([(1 - learned.sum(0, keepdim=True)).clamp(min=LEAST_WEIGHT), learned])
+
+    def _forecast(self, mix: Tensor) -> Tensor:
+        return mix[0] + mix[1] * self.slow + mix[2] * self.fast
+
+    def _belief(self) -> Tensor:
+        return (self.foresight - LEAST_FORESIGHT).clamp(0, 1)

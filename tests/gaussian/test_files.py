@@ -1,0 +1,69 @@
+"""The files that releases wrote. None of them may be made again."""
+
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+
+import fastta
+from fastta.core.storage import read_record
+from tests.gaussian.cases import assert_close, in_batches
+
+FILES = Path(__file__).parents[1] / "caches" / "files"
+VERSION_1 = FILES / "v1-gaussian.safetensors"
+
+
+class ReleasedPickle:
+    """Pickles as the first release's cache did."""
+
+    def __reduce__(self):
+        return fastta.GaussianCache._restore, (read_record(VERSION_1), torch.device("cpu"), "auto")
+
+
+def from_state_dict():
+    saved = read_record(VERSION_1)
+    cache = fastta.GaussianCache(saved.tensors["text"], **saved.settings["options"])
+    cache.load_state_dict(saved.tensors)
+    return cache
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda: fastta.load(VERSION_1),
+        lambda: fastta.load(VERSION_1, backend="torch"),
+        lambda: pickle.loads(pickle.dumps(ReleasedPickle())),
+        from_state_dict,
+    ],
+    ids=["file", "torch", "pickle", "state_dict"],
+)
+def test_version_1_opens_whole_and_goes_on(load):
+    """It was saved after 40 steps, so the release's own logits hold until the refit at 60."""
+    cache, saved = load(), read_record(VERSION_1)
+    state = cache.state_dict()
+    assert saved.tensors.keys() - state.keys() == {"head.trust"}
+    assert all(torch.equal(state[k], saved.tensors[k]) for k in saved.tensors.keys() & state.keys())
+    assert saved.settings["options"].items() <= cache.options.items()
+
+    expected = read_record(FILES / "v1-expected.safetensors").tensors
+    assert_close(cache.step(expected["features"][:19]), expected["gaussian"][:19])
+
+    # That refit ends a generation. It learns from the rows that were waiting, and from the new.
+    waiting = cache.state_dict()["pending"].any(1)
+    assert waiting[saved.tensors["pending"].any(1)].all()
+    cache.step(torch.zeros_like(expected["features"][0]))
+    assert cache.state_dict()["sums.seen"] == saved.tensors["young.seen"] + waiting.sum()
+    assert cache.step(expected["features"][20:]).isfinite().all()
+
+
+def test_version_2_opens_whole_and_goes_on(tmp_path):
+    """It was saved after 40 steps; the expected logits are the next 40, from the same run."""
+    saved = read_record(FILES / "v2-gaussian.safetensors")
+    cache = fastta.load(FILES / "v2-gaussian.safetensors")
+    torch.testing.assert_close(cache.state_dict(), saved.tensors, rtol=0, atol=0)
+    cache.save(tmp_path / "state")
+    assert read_record(tmp_path / "state").version == saved.version == 2
+
+    expected = read_record(FILES / "v2-gaussian-expected.safetensors").tensors
+    assert_close(in_batches(cache, expected["features"], 40, expected["aux"]), expected["logits"])
