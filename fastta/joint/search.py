@@ -1,6 +1,7 @@
 """Finding each image's nearest neighbours: exactly among thousands, approximately among more."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,7 +46,7 @@ def _approximate(embedding: Tensor, queries: Tensor, count: int) -> tuple[Tensor
     rows, asked = embedding.cpu().numpy(), queries.cpu().numpy()
     dim, cells = rows.shape[1], math.isqrt(len(rows))
     recipe = f"IVF{cells},PQ{dim // math.gcd(dim, 4)}x4fs,RFlat"
-    index = faiss.index_factory(dim, recipe, faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(dim, recipe, faiss.METRIC_INNER_PRODUCT)
     faiss.extract_index_ivf(index).nprobe, index.k_factor = CELLS_SEARCHED, SHORTLIST
     index.train(rows[: 40 * cells])  # a random sample, since points are ordered by their hashes
     index.add(rows)

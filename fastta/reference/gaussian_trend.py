@@ -51,9 +51,9 @@ class Trend:
         count = self.count.add_(1).clamp_(max=SLOW_MEMORY)
         for average, memory in ((self.slow, SLOW_MEMORY), (self.fast, FAST_MEMORY)):
             average.add_((shares - average) / (count + 1).clamp(max=memory)).clamp_(min=LEAST_SHARE)
-        memory = (count + 4).clamp(max=WEIGHT_MEMORY)
-        self.weights.add_((fits / fit - self.weights) / memory)
-        self.foresight.add_((fit - self.foresight) / memory)
+        span = (count + 4).clamp(max=WEIGHT_MEMORY)
+        self.weights.add_((fits / fit - self.weights) / span)
+        self.foresight.add_((fit - self.foresight) / span)
 
     def forget(self) -> None:
         for tensor in (self.slow, self.fast, self.foresight):
