@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fastta import ops
+from fastta.core.tensors import wide_dtype
 from speed.clock import Contender, Row, check_agreement, race, with_ratios
 from speed.workload import FULL, Workload
 
@@ -24,10 +25,13 @@ def run(device: torch.device, class_counts: list[int]) -> Iterator[Row]:
         results = []
         for contender in contenders:
             contender.restore()
-            results.append([part.clone() for part in contender.call(inputs[0])])
+            sample = inputs[0]
+            if results and getattr(sample, "requires_grad", False):
+                # In fp32 the plain loss cancels under Dempster's rule, so it is checked in fp64.
+                sample = sample.detach().to(wide_dtype(device)).requires_grad_()
+            results.append([part.clone() for part in contender.call(sample)])
             for ours, theirs in zip(results[0], results[-1], strict=True):
-                # Eager's loss is a difference of digammas, so its fp32 error has a floor.
-                tolerance = 2e-3 * ours.abs().max().item() + 1e-5
+                tolerance = 2e-3 * ours.abs().max().item()
                 check_agreement(f"{name}, {contender.name},", ours, theirs, tolerance)
         case = {"operation": name, "C": workload.classes}
         yield from with_ratios(race(case, contenders, inputs, device))
