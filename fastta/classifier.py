@@ -344,9 +344,10 @@ class Classifier:
         self._assemble(models, prompts, adapter, backend)
         self._position, self.notes = saved["position"], _notes_in(record)
         self._labelled = dict(saved.get("labelled", {}))
+        places = classes.indices_by_key()
         for name, keys in saved.get("command", {}).get("taught", {}).items():  # format version 1
-            if name in map(class_key, classes.names):
-                self._labelled |= dict.fromkeys(keys, *_indices([name], classes))
+            if name in places:
+                self._labelled |= dict.fromkeys(keys, places[name])
         return self
 
 
@@ -362,7 +363,7 @@ def _notes_in(record: Record) -> dict[str, Any]:
 
 
 def _indices(labels: Iterable[str | int], classes: ClassList) -> list[int]:
-    by_name = {class_key(name): i for i, name in reversed(list(enumerate(classes.names)))}
+    by_name = classes.indices_by_key()
     indices = []
     for label in labels:
         found = by_name.get(class_key(label), -1) if isinstance(label, str) else index(label)

@@ -135,7 +135,7 @@ class Labelled(Sequence[Prediction]):
         return threshold_from(product(features, self._text).amax(-1), keep)
 
     def _numbered(self, answers: Named) -> dict[int, int]:
-        places = {class_key(name): at for at, name in reversed(list(enumerate(self.classes)))}
+        places = self._classes.indices_by_key()
 
         def place(name: str | None) -> int:
             if name is not None and (not isinstance(name, str) or class_key(name) not in places):

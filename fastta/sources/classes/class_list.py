@@ -51,9 +51,13 @@ class ClassList:
         found = (places.get(class_key(name)) for name in self.names)
         return [indices.pop(0) if indices else None for indices in found]
 
+    def indices_by_key(self) -> dict[str, int]:
+        """Each class's index under its `class_key`. Of two with one name, the first."""
+        return {class_key(name): i for i, name in reversed(list(enumerate(self.names)))}
+
     def indices_of_folders(self, folders: Iterable[str]) -> list[int | None]:
         """The class that each folder is named for: by its name, its id or both. Or None."""
-        by_name = {class_key(name): i for i, name in reversed(list(enumerate(self.names)))}
+        by_name = self.indices_by_key()
         by_id: dict[str | None, int] = {id_: index for index, id_ in enumerate(self.ids)}
 
         def index_of(folder: str) -> int | None:

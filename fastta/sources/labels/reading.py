@@ -192,7 +192,7 @@ def new_class_name(typed: str) -> str:
 def changed_classes(sheet: Sheet, given: ClassList) -> ClassList:
     """The given classes in their places, then the added ones. They may have a change already."""
     changes = class_changes(sheet)
-    places = {class_key(name): at for at, name in reversed(list(enumerate(given.names)))}
+    places = given.indices_by_key()
     vacated = {class_key(old) for old in changes.values() if old}
     names = list(given.names)
     for new, old in changes.items():
