@@ -27,14 +27,14 @@ from tqdm import tqdm
 
 from fastta import GaussianCache, RoseCache
 from fastta.core.tensors import unit
-from fastta.encoders.encoder import Encoder
 from fastta.evaluation.benchmarks import BENCHMARKS, find_benchmark
 from fastta.evaluation.datasets import find_sources
 from fastta.evaluation.metrics import accuracy, calibration_error
 from fastta.evaluation.streams import REPEATS, stream_order
+from fastta.io.features import Features
 from fastta.methods.adapter import Adapter
 from fastta.methods.factory import choose_method
-from fastta.sources.features import Features
+from fastta.models.encoder import Encoder
 
 KINDS = ("shuffled", "sorted", "subset", "long-tailed", "first")
 METHODS = ("rose", "tda", "onzeta", "dota", "gaussian")

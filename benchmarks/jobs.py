@@ -19,7 +19,7 @@ from fastta.core.labels import NO_CLASS
 from fastta.core.tensors import unit
 from fastta.evaluation.metrics import accuracy, percent
 from fastta.evaluation.streams import stream_order
-from fastta.sources.features import read_features
+from fastta.io.features import read_features
 
 METHODS = {"rose": RoseCache, "gaussian": GaussianCache, "tda": TdaCache, "rta": RtaCache}
 STREAMS = ("dtd", "pets25", "flowers102")

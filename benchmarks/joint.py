@@ -27,10 +27,10 @@ from fastta import Collection
 from fastta.core.tensors import unit
 from fastta.evaluation.metrics import accuracy, calibration_error
 from fastta.evaluation.streams import stream_order
-from fastta.joint import search
-from fastta.joint.audit import audit_order, audited_accuracy
-from fastta.methods.transductive import StatA, TransClip
-from fastta.sources.features import Features, read_features
+from fastta.io.features import Features, read_features
+from fastta.jobs.folder.sampling import audit_order, audited_accuracy
+from fastta.methods.baselines.transductive import StatA, TransClip
+from fastta.methods.joint import search
 
 DRAWS = range(5)
 KINDS = {

@@ -20,9 +20,6 @@ import torch
 from scipy import stats
 from torch import Tensor
 
-from fastta.encoders.encoder import DEFAULT_TEMPLATES, Encoder
-from fastta.encoders.pipeline import Pipeline
-from fastta.encoders.views import ViewOptions
 from fastta.evaluation.contenders import Contender
 from fastta.evaluation.layouts import read_folder
 from fastta.evaluation.meter import Stopwatch
@@ -31,6 +28,9 @@ from fastta.evaluation.streams import stream_order
 from fastta.methods.adapter import Adapter
 from fastta.methods.factory import MethodSpec, choose_method
 from fastta.methods.prompts import Prompts
+from fastta.models.encoder import DEFAULT_TEMPLATES, Encoder
+from fastta.models.pipeline import Pipeline
+from fastta.models.views import ViewOptions
 
 # The papers' methods come first, so that a run which is cut short has them.
 METHODS: list[tuple[str, dict[str, Any]]] = [

@@ -17,8 +17,8 @@ import numpy as np
 import torch
 from speed import jobs, photos, report, starts
 
-from fastta.encoders.open_clip.models import imagenet_classes
-from fastta.sources.images import find_images
+from fastta.io.images import find_images
+from fastta.models.open_clip.models import imagenet_classes
 
 DEFAULTS = {
     "cpu": {"images": 256, "rounds": 16, "classes": 10},

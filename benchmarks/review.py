@@ -22,12 +22,12 @@ from speed.report import print_table
 from torch.nn.functional import normalize
 
 from fastta import Collection
-from fastta.encoders.encoded import Encoded
-from fastta.labelling import Labelled
-from fastta.sources.classes import ClassList
-from fastta.sources.labels import LabelsFile, Photos
-from fastta.web.review import Review
-from fastta.web.review_app import review_app
+from fastta.io.classes import ClassList
+from fastta.io.labels import LabelsFile, Photos
+from fastta.jobs.folder.labelled import Labelled
+from fastta.models.encoded import Encoded
+from fastta.web.review.app import review_app
+from fastta.web.review.session import Review
 from fastta.web.server import LOOPBACK, listen, serving
 
 # Milliseconds from a key until the next photo is painted, and until all labels have followed.

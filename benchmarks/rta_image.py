@@ -23,15 +23,15 @@ from torch import Tensor
 from torchvision import transforms
 
 from fastta import RtaCache
-from fastta.encoders.encoder import Encoder
-from fastta.encoders.location import RANDOM_WEIGHTS, Location
-from fastta.encoders.open_clip.models import imagenet_classes, load_model
-from fastta.encoders.open_clip.towers import image_size
-from fastta.encoders.tuning.step import TuningOptions
-from fastta.encoders.tuning.tuner import PromptTuner
-from fastta.encoders.views import Views
 from fastta.evaluation.meter import PeakMemory, clock
-from fastta.reference import evidence
+from fastta.methods.rta import evidence
+from fastta.methods.tuning.step import TuningOptions
+from fastta.methods.tuning.tuner import PromptTuner
+from fastta.models.encoder import Encoder
+from fastta.models.location import RANDOM_WEIGHTS, Location
+from fastta.models.open_clip.models import imagenet_classes, load_model
+from fastta.models.open_clip.towers import image_size
+from fastta.models.views import Views
 
 OPTIONS = TuningOptions()
 STAGES = ("views", "image tower", "text tower", "cache")

@@ -26,7 +26,7 @@ from speed.report import print_table
 
 import fastta
 from fastta.demo import CLASSES, MODEL, draw_pictures
-from fastta.sources.images import find_images
+from fastta.io.images import find_images
 
 CLIENTS = 16
 

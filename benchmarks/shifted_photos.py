@@ -8,7 +8,7 @@ from PIL import Image, ImageFilter
 from torch import Tensor
 
 from fastta.evaluation.streams import stream_order
-from fastta.sources.images import class_folders, find_images, read_image
+from fastta.io.images import class_folders, find_images, read_image
 
 BLUR_PIXELS = 1
 NOISE = 0.03

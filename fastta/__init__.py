@@ -7,21 +7,25 @@ from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Inside a checkout this folder hides the installed package, which holds the compiled kernels.
 __path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from fastta import ops, reference
-    from fastta.caches import GaussianCache, RoseCache, RtaCache, TdaCache
-    from fastta.classifier import Classifier, Prediction
-    from fastta.collection import Collection
     from fastta.evaluation import evaluate
-    from fastta.labelling import label
-    from fastta.loading import load
-    from fastta.methods.contract import check_method
-    from fastta.methods.protocol import Method
+    from fastta.jobs.folder.labelling import label
+    from fastta.jobs.loading import load
+    from fastta.jobs.prediction import Prediction
+    from fastta.jobs.stream.classifier import Classifier
+    from fastta.methods.checks import check_method
+    from fastta.methods.contract import Method
+    from fastta.methods.gaussian.cache import GaussianCache
+    from fastta.methods.joint.collection import Collection
+    from fastta.methods.rose.cache import RoseCache
+    from fastta.methods.rta.cache import RtaCache
+    from fastta.methods.tda.cache import TdaCache
 
 __all__ = [
     "Classifier",
@@ -42,18 +46,18 @@ __all__ = [
 
 # Names are imported on first use, so that `fastta --help` does not wait for torch.
 _HOMES = {
-    "Classifier": "classifier",
-    "Collection": "collection",
-    "GaussianCache": "caches",
-    "Method": "methods.protocol",
-    "Prediction": "classifier",
-    "RoseCache": "caches",
-    "RtaCache": "caches",
-    "TdaCache": "caches",
-    "check_method": "methods.contract",
+    "Classifier": "jobs.stream.classifier",
+    "Collection": "methods.joint.collection",
+    "GaussianCache": "methods.gaussian.cache",
+    "Method": "methods.contract",
+    "Prediction": "jobs.prediction",
+    "RoseCache": "methods.rose.cache",
+    "RtaCache": "methods.rta.cache",
+    "TdaCache": "methods.tda.cache",
+    "check_method": "methods.checks",
     "evaluate": "evaluation",
-    "label": "labelling",
-    "load": "loading",
+    "label": "jobs.folder.labelling",
+    "load": "jobs.loading",
 }
 
 

@@ -22,17 +22,17 @@ from pathlib import Path
 
 import numpy as np
 
-from fastta.encoders.encoder import DEFAULT_TEMPLATES
-from fastta.encoders.models import Models
-from fastta.encoders.sharing import Team
-from fastta.encoders.views import ViewOptions
 from fastta.evaluation.benchmarks import find_benchmark
 from fastta.evaluation.datasets import Source
 from fastta.evaluation.embedding import embed
 from fastta.evaluation.layouts import ImageSet
-from fastta.sources.classes import ClassList
-from fastta.sources.images import find_images
-from fastta.sources.spreadsheet import read_text
+from fastta.io.classes import ClassList
+from fastta.io.images import find_images
+from fastta.io.spreadsheet import read_text
+from fastta.jobs.setup import Setup
+from fastta.jobs.team import Team
+from fastta.models.encoder import DEFAULT_TEMPLATES
+from fastta.models.views import ViewOptions
 
 PHOTOS = 400
 Listing = list[tuple[Path, str]]  # each image with its class's name, in the order that is sampled
@@ -83,7 +83,7 @@ def sample(name: str, root: Path) -> ImageSet:
     return ImageSet(ClassList.of(names), paths, labels)
 
 
-def build(name: str, images: ImageSet, models: Models, output: Path) -> Path:
+def build(name: str, images: ImageSet, models: Setup, output: Path) -> Path:
     features = embed(Source(name, name, images), models, DEFAULT_TEMPLATES, ViewOptions(), Team())
     for path, error in features.origin["unreadable"].items():
         raise ValueError(f"{path} can't be read: {error}")
@@ -114,7 +114,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         # All listings are read before the slow work. The store lets a stopped run go on.
         samples = {name: sample(name, args.root) for name in args.sets or SETS}
-        models = Models(args.model, None, args.aux_model, args.device, "auto", None, None, True)
+        models = Setup(args.model, None, args.aux_model, args.device, "auto", None, None, True)
         for name, images in samples.items():
             print(build(name, images, models, args.output))
     except (OSError, ValueError) as error:

@@ -4,7 +4,7 @@ import torch
 from torch.nn.functional import normalize
 
 from fastta import reference
-from fastta.reference.evidence import evidence_of
+from fastta.methods.rta.evidence import evidence_of
 
 
 def clip_like(classes, dim, count, seed=0):

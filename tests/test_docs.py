@@ -17,7 +17,7 @@ import pytest
 
 from fastta.cli import build_parser, main
 from fastta.demo import MODEL, draw_pictures
-from fastta.encoders.location import DEFAULT_WEIGHTS, Location
+from fastta.models.location import DEFAULT_WEIGHTS, Location
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^(?:<!-- (tested|file: \S+) -->\n+)?```(\w*)\n(.*?)^```", re.M | re.S)

@@ -9,9 +9,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from fastta.core import processor
-from fastta.encoders.vit.cores import in_parts
-from fastta.encoders.vit.design import Linear
-from fastta.encoders.vit.products import ROWS, pack
+from fastta.models.vit.cores import in_parts
+from fastta.models.vit.products import ROWS, pack
+from fastta.models.vit.weights import Linear
 
 WIDTH, REPEATS = 768, 8
 

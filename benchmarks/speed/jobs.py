@@ -14,7 +14,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 import fastta
-from fastta.encoders.encoder import Encoder
+from fastta.models.encoder import Encoder
 from speed import peers, photos
 from speed.clock import Row
 from speed.floor import Floor
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace, paths: Paths, classes: list[str], folder: Path
     ours = make(method="rose")
     filled = _fill(ours.cache)
     print(f"fastta: {ours.route}; ROSE on the {ours.cache.backend} back end, {filled:.0%} full")
-    encoder, pipeline = ours._models.main, ours._pipeline
+    encoder, pipeline = ours._setup.main, ours._pipeline
     if args.pretrained == "random":
         library = peers.OpenClip(args.model, ours.device, pipeline.batch_size, pipeline.workers)
     else:

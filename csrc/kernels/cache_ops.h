@@ -1,4 +1,4 @@
-// The stages on their own, for fastta/ops/stages.py.
+// The stages on their own, for fastta/methods/cache/stage_kernels.py.
 #pragma once
 
 #include "stages/admit.h"

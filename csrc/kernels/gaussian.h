@@ -1,4 +1,4 @@
-// GaussianCache between two refits. fastta/reference/gaussian.py is the same in PyTorch, and has
+// GaussianCache between two refits. fastta/methods/gaussian/mathematics.py is the same in PyTorch, and has
 // the refit, which is all large products and solves.
 //
 // A "joined" row is a unit feature followed by its unit aux feature, if there is one.

@@ -1,4 +1,4 @@
-// The joint method's passes over its N x C tables. fastta/reference/joint.py is the same in
+// The joint method's passes over its N x C tables. fastta/methods/joint/mathematics.py is the same in
 // PyTorch, and has the matrix products.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Belief and uncertainty, for fastta/ops/evidence.py. Each block takes whole opinions.
+// Belief and uncertainty, for fastta/methods/rta/evidence_kernels.py. Each block takes whole opinions.
 #pragma once
 
 #include "stages/evidence.h"

@@ -1,4 +1,4 @@
-// RTA's loss and its gradient, for fastta/ops/evidence.py.
+// RTA's loss and its gradient, for fastta/methods/rta/evidence_kernels.py.
 //
 // Blocks share the views of all images. They weigh their views, publish those that are kept, and
 // differentiate them. Blocks that share an image each select and fuse it, which spares barriers.

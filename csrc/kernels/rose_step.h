@@ -1,4 +1,4 @@
-// RoseCache.step, fused. fastta/reference/rose.py is the same in PyTorch.
+// RoseCache.step, fused. fastta/methods/rose/mathematics.py is the same in PyTorch.
 //
 // Each block owns a run of classes: their text, slots and logits. The owner of the label admits,
 // so the default needs one grid barrier a step.

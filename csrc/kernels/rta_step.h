@@ -1,4 +1,4 @@
-// RtaCache.step, fused. fastta/reference/rta.py is the same in PyTorch.
+// RtaCache.step, fused. fastta/methods/rta/mathematics.py is the same in PyTorch.
 //
 // All blocks score and complete their own classes; the first then mixes the result and admits.
 #pragma once

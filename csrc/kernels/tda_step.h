@@ -1,4 +1,4 @@
-// TdaCache.step, fused. fastta/reference/tda.py is the same in PyTorch.
+// TdaCache.step, fused. fastta/methods/tda/mathematics.py is the same in PyTorch.
 #pragma once
 
 #include "stages/admit.h"

@@ -5,7 +5,7 @@
 
 namespace fastta {
 
-// fastta/reference/slots.py describes each.
+// fastta/methods/cache/slots.py describes each.
 enum class Policy { kDual, kEntropy, kUncertainty };
 
 inline Policy read_policy(Arguments& arguments) {

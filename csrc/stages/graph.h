@@ -1,4 +1,4 @@
-// The ROSE paper's class graph, kept up to date as in fastta/reference/graph.py.
+// The ROSE paper's class graph, kept up to date as in fastta/methods/rose/class_graph.py.
 //
 // S, A = W Wᵀ S and A Aᵀ are fp64, so that updating them by differences does not drift.
 #pragma once

@@ -5,7 +5,7 @@
 
 namespace fastta {
 
-// fastta/reference/tda.py has the same values.
+// fastta/methods/tda/mathematics.py has the same values.
 constexpr float kMaskProbability = 0.03f;
 constexpr int kMaskWidth = 33;
 

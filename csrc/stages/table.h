@@ -6,7 +6,7 @@
 
 namespace fastta {
 
-// What became of a feature. fastta/reference/slots.py has the same order.
+// What became of a feature. fastta/methods/cache/slots.py has the same order.
 enum Verdict : int { kDeclined, kFilled, kReplaced, kInvalid, kRejected, kDuplicate, kVerdicts };
 
 // The scores for replacement; lower is better.

@@ -1,4 +1,4 @@
-// Trend: which classes have been coming lately. fastta/reference/gaussian_trend.py explains it.
+// Trend: which classes have been coming lately. fastta/methods/gaussian/trend.py explains it.
 #pragma once
 
 #include "stages/table.h"

@@ -6,10 +6,17 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from fastta.jobs import defaults
+
 WORDS = {"true": True, "false": False, "null": None}
 MODEL_ARGUMENTS = (
-    *("model", "pretrained", "aux_model", "device", "precision"),
-    *("templates", "batch_size", "workers"),
+    "model",
+    "pretrained",
+    "aux_model",
+    "device",
+    "precision",
+    "batch_size",
+    "workers",
 )
 FREE_TEXT = ("prompt", "context")  # options in whose value a comma parts nothing
 
@@ -34,9 +41,10 @@ def add_classes_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds args.output, .format, .top_k, .histogram, .sort_into and .copy."""
+    """Adds args.output, .overwrite, .format, .top_k, .histogram, .sort_into and .copy."""
     group = parser.add_argument_group("output")
     group.add_argument("-o", "--output", metavar="FILE", help="(default: standard output)")
+    add_overwrite_argument(group)
     group.add_argument(
         "--format", choices=["csv", "jsonl"], help="(default: jsonl for FILE.jsonl, otherwise csv)"
     )
@@ -54,6 +62,14 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
         "--sort-into", metavar="DIR", help="link each image into a folder named for its class"
     )
     group.add_argument("--copy", action="store_true", help="with --sort-into: copy, not link")
+
+
+def add_overwrite_argument(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace an output even if fastta did not write it, or you have changed it",
+    )
 
 
 def add_threshold_arguments(parser: "argparse._ActionsContainer", *, auto: bool = False) -> None:
@@ -80,14 +96,15 @@ def add_threshold_arguments(parser: "argparse._ActionsContainer", *, auto: bool 
 
 
 def add_model_arguments(
-    parser: argparse.ArgumentParser, model: str = "ViT-B-16", aux_model: str | None = None
+    parser: argparse.ArgumentParser, model: str | None = None, aux_model: str | None = None
 ) -> None:
-    """Adds the arguments in MODEL_ARGUMENTS."""
+    """Adds args.templates, and all that `chosen_models` reads."""
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
         default=model,
-        help=f"a Hugging Face OWNER/NAME, a folder, or an open_clip name (default: {model})",
+        help=f"a Hugging Face OWNER/NAME, a folder, or an open_clip name "
+        f"(default: {model or defaults.MODEL})",
     )
     group.add_argument(
         "--aux-model",
@@ -96,12 +113,13 @@ def add_model_arguments(
         help=f"a model that says which images are alike, or none (default: {aux_model or 'none'})",
     )
     group.add_argument(
-        "--pretrained", help="an open_clip tag or a checkpoint file (default: openai)"
+        "--pretrained",
+        help=f"an open_clip tag or a checkpoint file, for {defaults.PAPERS_MODEL} "
+        "unless --model is given (default: openai)",
     )
     group.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: the best there is)")
     group.add_argument(
         "--precision",
-        default="auto",
         choices=["auto", "fast", "fp32", "fp16", "bf16"],
         help="of the image encoder. auto is the fastest that keeps the features faithful; "
         "fast is int8 on half the tokens, for a CPU (default: auto)",
@@ -120,10 +138,6 @@ def add_model_arguments(
     group.add_argument(
         "--workers", type=at_least(1), metavar="N", help="threads that decode images"
     )
-
-
-def add_store_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds args.store and args.no_store, for `chosen_store`."""
     group = parser.add_argument_group("stored features").add_mutually_exclusive_group()
     group.add_argument(
         "--store",
@@ -133,9 +147,11 @@ def add_store_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-store", action="store_true", help="neither keep nor reuse features")
 
 
-def chosen_store(args: argparse.Namespace) -> str | bool:
-    """The value for `store=`."""
-    return False if args.no_store else args.store or True
+def chosen_models(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of a job's `Setup`, without those that were left out."""
+    given = {name: getattr(args, name) for name in MODEL_ARGUMENTS}
+    given["store"] = False if args.no_store else args.store or True
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def find_methods_here(methods: str | None) -> None:

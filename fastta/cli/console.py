@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
@@ -33,7 +33,7 @@ class _Sayer(logging.Handler):
 @contextmanager
 def saying_slow_steps() -> Iterator[None]:
     """On a terminal, tell of what takes seconds and has no bar, such as loading a model."""
-    log, sayer = logging.getLogger("fastta.encoders"), _Sayer()
+    log, sayer = logging.getLogger("fastta.models"), _Sayer()
     level = log.level
     if sys.stderr.isatty():
         log.addHandler(sayer)
@@ -50,3 +50,15 @@ def progress_bar(total: int | None, *, unit: str = "image", **options: Any) -> A
     from tqdm import tqdm
 
     return tqdm(total=total, unit=unit, disable=None, leave=False, dynamic_ncols=True, **options)
+
+
+@contextmanager
+def counting_bar() -> Iterator[Callable[[int, int], None]]:
+    """A bar that is told how many images are done, and of how many."""
+    with progress_bar(None) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield advance

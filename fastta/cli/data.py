@@ -1,10 +1,6 @@
-"""What `fastta eval` and `fastta embed` share: naming data, and checking outputs early."""
+"""What `fastta eval` and `fastta embed` share: the flags that name data."""
 
 import argparse
-import errno
-import os
-import tempfile
-from pathlib import Path
 
 SUITES = ("cross-dataset", "ood", "corruptions")
 
@@ -39,13 +35,3 @@ def add_data_arguments(parser: argparse.ArgumentParser, meaning: str) -> None:
         metavar="LIST",
         help="a comma list or a file, matched with the folders' names (default: those names)",
     )
-
-
-def check_writable(path: Path) -> None:
-    """Fail now, and not after hours of work, if `path` can't be written."""
-    if path.is_dir():
-        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None

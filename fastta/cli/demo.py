@@ -4,8 +4,10 @@ import argparse
 import shlex
 from pathlib import Path
 
-from fastta.cli.arguments import at_least
+from fastta.cli.arguments import add_overwrite_argument, at_least
 from fastta.cli.console import Status, progress_bar, say
+from fastta.io.outputs import Output, claim_output
+from fastta.io.outputs.seals import unless_sealed
 
 OPENING = """
 A toy model knows {classes} drawn shapes, but has never seen them through a bad camera.
@@ -41,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many to draw for each camera (default: %(default)s)",
     )
+    add_overwrite_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -51,6 +54,12 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"cannot save {args.output}: the name must end in .png")
     if folder.is_file():
         raise ValueError(f"cannot save the pictures in {folder}: it is a file")
+    with claim_output(args.output, unless_sealed, overwrite=args.overwrite) as output:
+        _show(args, output, folder)
+    return Status.OK
+
+
+def _show(args: argparse.Namespace, output: Output, folder: Path) -> None:
     say("Loading PyTorch and the toy model...")
     from fastta.demo import CLASSES, MODEL
     from fastta.demo.cameras import CAMERAS
@@ -65,9 +74,8 @@ def run(args: argparse.Namespace) -> int:
 
     print(OPENING.format(classes=len(CLASSES), count=args.pictures))
     print_table(trials)
-    save_sheet(trials, args.output)
+    save_sheet(trials, output)
     save_pictures(next(iter(trials.values())).pictures, folder)
     review = ["fastta", "review", str(folder), "--classes", ",".join(CLASSES)]
     review += ["--model", MODEL, "--aux-model", "none"]
     print(CLOSING.format(labels=LABELS, sheet=args.output, review=shlex.join(review)))
-    return Status.OK

@@ -6,16 +6,13 @@ from pathlib import Path
 
 from fastta.cli.arguments import (
     add_model_arguments,
-    add_store_arguments,
+    add_overwrite_argument,
     at_least,
-    chosen_store,
+    chosen_models,
 )
-from fastta.cli.console import Status, say
-from fastta.cli.data import add_data_arguments, check_writable
-from fastta.cli.overwriting import check_replaceable
-from fastta.core.locks import sole_writer
-
-SUFFIX = ".safetensors"
+from fastta.cli.console import Status, counting_bar, say
+from fastta.cli.data import add_data_arguments
+from fastta.jobs import defaults
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="PATH",
-        help=f"a {SUFFIX} file, or a folder that gets one for each data set",
+        help="a .safetensors file, or a folder that gets one for each data set",
     )
+    add_overwrite_argument(parser)
     group = parser.add_argument_group("pooled views")
     group.add_argument(
         "--views",
@@ -43,50 +41,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="mix the views with AugMix (default: on those four data sets only)",
     )
-    add_model_arguments(parser)
-    add_store_arguments(parser)
+    add_model_arguments(parser, defaults.PAPERS_MODEL)
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.encoders.models import Models
-    from fastta.encoders.sharing import joined_team, own_device
     from fastta.evaluation.datasets import find_sources
     from fastta.evaluation.embedding import choose_views, embed
     from fastta.evaluation.feeds import warn_of_unreadable
-    from fastta.sources.features import write_features
+    from fastta.evaluation.files import feature_paths
+    from fastta.io.features import write_features
+    from fastta.io.outputs import claim_output
+    from fastta.io.records import unless_it_holds
+    from fastta.jobs.setup import Setup
+    from fastta.jobs.team import joined_team
 
     sources = find_sources([*args.data, *args.suites], args.root, args.severity, args.classes)
     views = [choose_views(source, args.views, args.augmix) for source in sources]
-    status = Status.OK
-    with joined_team() as team, ExitStack() as locks:
-        paths = _output_paths(args.output, [source.name for source in sources], team.rank == 0)
-        for path in paths:
-            check_replaceable(path, args, kind="features")
-            if team.rank == 0:
-                locks.enter_context(sole_writer(path))
-        names = (args.model, args.pretrained, args.aux_model)
-        running = (args.precision, args.batch_size, args.workers)
-        models = Models(*names, own_device(args.device), *running, chosen_store(args))
+    paths = feature_paths(args.output, [source.name for source in sources])
+    status, outputs = Status.OK, {}
+    with joined_team() as team, ExitStack() as claims:
+        for path in paths if team.rank == 0 else ():  # the others only encode
+            path.parent.mkdir(parents=True, exist_ok=True)
+            claim = claim_output(path, unless_it_holds("features"), overwrite=args.overwrite)
+            outputs[path] = claims.enter_context(claim)
+        setup = Setup(**chosen_models(args), team=team)
         for source, each, path in zip(sources, views, paths, strict=True):
-            features = embed(source, models, source.templates(args.templates), each, team)
-            if features is not None:
-                write_features(path, features)
+            with counting_bar() as advance:
+                features = embed(source, setup, source.templates(args.templates), each, advance)
+            if path in outputs:
+                write_features(outputs[path], features)
                 warn_of_unreadable(features.origin["unreadable"])
                 say(f"{path}: the features of {len(features.image):,} images")
                 status = Status.SOME_IMAGES_FAILED if features.origin["unreadable"] else status
     return status
-
-
-def _output_paths(output: Path, names: list[str], writes: bool) -> list[Path]:
-    if output.suffix.lower() == SUFFIX:
-        if len(names) > 1:
-            raise ValueError(f"{len(names)} data sets need a folder, not the one file {output}")
-        paths = [output]
-    elif output.suffix.lower() in (".npz", ".npy", ".pt") and not output.is_dir():
-        raise ValueError(f"feature files are written as {SUFFIX}, not as {output.suffix}")
-    else:
-        paths = [output / f"{name.replace('/', '-')}{SUFFIX}" for name in names]
-    if writes:
-        paths[0].parent.mkdir(parents=True, exist_ok=True)
-        check_writable(paths[0])
-    return paths

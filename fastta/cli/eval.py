@@ -7,24 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from fastta.cli.arguments import (
-    MODEL_ARGUMENTS,
     add_model_arguments,
+    add_overwrite_argument,
     add_set_argument,
-    add_store_arguments,
     at_least,
-    chosen_store,
+    chosen_models,
     find_methods_here,
 )
 from fastta.cli.console import Status
-from fastta.cli.data import add_data_arguments, check_writable
-from fastta.cli.overwriting import check_replaceable
-from fastta.core.locks import sole_writer
+from fastta.cli.data import add_data_arguments
+from fastta.io.outputs import LossCheck, Output, claim_output
+from fastta.io.outputs.seals import unless_sealed
+from fastta.jobs import defaults
 from fastta.methods.registry import PRESETS
 
-PASSED_ON = (
-    *("seeds", "streams", "mix_in", "examples", "root", "severity", "classes"),
-    *MODEL_ARGUMENTS,
-)
+PASSED_ON = ("seeds", "streams", "mix_in", "examples", "root", "severity", "classes", "templates")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,12 +72,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("A", "B"),
         help="A's top-1 minus B's, with a paired 95%% interval; may be repeated",
     )
-    add_model_arguments(parser)
-    add_store_arguments(parser)
+    add_overwrite_argument(group)
+    add_model_arguments(parser, defaults.PAPERS_MODEL)
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.evaluation.results import check_suffix
+    from fastta.evaluation.files import check_suffix, unless_predictions
 
     if args.report and check_suffix(args.report) != ".html":
         raise ValueError(f"the report is a web page, so {args.report} must end in .html")
@@ -96,16 +93,19 @@ def run(args: argparse.Namespace) -> int:
             *(PRESETS[m].untuned for m in methods if m in PRESETS),
         ):
             raise ValueError(f"--compare names {name!r}, which is not among --methods")
-    with ExitStack() as locks:
-        for path in [*outputs, *filter(None, [args.predictions])]:
-            check_suffix(path)
-            check_writable(Path(path))
-            check_replaceable(path, args)
-            locks.enter_context(sole_writer(path))
-        return _evaluate(args, outputs)
+    for path in outputs:
+        check_suffix(path)
+    with ExitStack() as claims:
+
+        def claim(path: str, loss: LossCheck) -> Output:
+            return claims.enter_context(claim_output(path, loss, overwrite=args.overwrite))
+
+        tables = [claim(path, unless_sealed) for path in outputs]
+        predictions = claim(args.predictions, unless_predictions) if args.predictions else None
+        return _evaluate(args, tables, predictions)
 
 
-def _evaluate(args: argparse.Namespace, outputs: list[str]) -> int:
+def _evaluate(args: argparse.Namespace, tables: list[Output], predictions: Output | None) -> int:
     from fastta.evaluation import evaluate
 
     find_methods_here(args.methods)
@@ -113,16 +113,16 @@ def _evaluate(args: argparse.Namespace, outputs: list[str]) -> int:
         [*args.data, *args.suites],
         args.methods,
         options=_sweep(args),
-        store=chosen_store(args),
+        **chosen_models(args),
         **{name: getattr(args, name) for name in PASSED_ON},
     )
     results.settings["command"] = shlex.join(["fastta", *args.argv])
     with ExitStack() as endings:  # each is done, last first, even if another fails
         endings.callback(print, results)
-        for path in outputs:
-            endings.callback(results.save, path)
-        if args.predictions:
-            endings.callback(results.save_predictions, args.predictions)
+        for output in tables:
+            endings.callback(results._write, output)
+        if predictions:
+            endings.callback(results._write_predictions, predictions)
         for first, second in args.compare:
             results.compare(first, second)
     unreadable = any(data.get("unreadable") for data in results.settings["data"].values())

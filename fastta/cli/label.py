@@ -5,25 +5,24 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastta.cli.arguments import (
-    MODEL_ARGUMENTS,
     add_image_arguments,
     add_model_arguments,
     add_output_arguments,
-    add_store_arguments,
     add_threshold_arguments,
     at_least,
-    chosen_store,
+    chosen_models,
 )
-from fastta.cli.console import Status, progress_bar, say
-from fastta.encoders.location import DEFAULT_AUX_MODEL, DEFAULT_LABEL_MODEL
+from fastta.cli.console import Status, counting_bar, say
+from fastta.jobs import defaults
 
 if TYPE_CHECKING:
-    from fastta.labelling import Labelled
+    from fastta.io.classes import ClassList
+    from fastta.jobs.folder.labelled import Labelled
+    from fastta.jobs.folder.labelling import Folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,104 +51,81 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_labelling_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds all that `label_images` reads."""
+    """Adds all that `read_folder` and `label_folder` read."""
     add_image_arguments(parser)
     add_threshold_arguments(parser.add_argument_group("images of no class"), auto=True)
-    add_model_arguments(parser, DEFAULT_LABEL_MODEL, DEFAULT_AUX_MODEL)
-    add_store_arguments(parser)
+    add_model_arguments(parser, aux_model=defaults.AUX_MODEL)
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.cli.inputs import checked_inputs
+    from fastta.cli.files import chosen_destination, chosen_images, named_inputs
+    from fastta.cli.summary import Summary, label_lines
+    from fastta.io.earlier_rows import unless_plain_rows
+    from fastta.io.outputs import nothing_lost
 
     if args.classes is None:
         raise ValueError("give the classes, as in --classes cat,dog,fox")
-    is_first = os.environ.get("RANK", "0") == "0"  # under torchrun, the others only encode
-    if not is_first:
-        args.output, args.labels = None, []
-    started = time.monotonic()
-    with checked_inputs(args) as (found, passed_over):
-        images, labels = list(found), _labels_files(args)
-        with progress_bar(len(images)) as bar:
+    started, asks = time.monotonic(), bool(args.suggest or args.audit)
+    passed_over: Counter[str] = Counter()
+    images, destination = list(chosen_images(args, passed_over)), chosen_destination(args)
 
-            def advance(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
+    from fastta.jobs.folder.questions import ask, question_file, with_questions
+    from fastta.jobs.folder.results import result_rows, sort_results, write_results
 
-            labelled = label_images(args, images, advance, labels)
-        return _deliver(args, labelled, passed_over, started) if is_first else Status.OK
-
-
-def _labels_files(args: argparse.Namespace) -> list[str]:
-    """The files to read, once it is sure that the output destroys none of the user's labels."""
-    from fastta.cli.overwriting import check_replaceable
-    from fastta.cli.questions import question_file
-    from fastta.cli.results import check_nothing_typed_in
-
-    if not (args.suggest or args.audit):
-        if args.output:
-            check_nothing_typed_in(args.output)
-            check_replaceable(args.output, args, args.labels)
-        return args.labels
-    if args.sort_into or args.format == "jsonl":
-        raise ValueError("--suggest and --audit write a CSV file of questions, and no results")
-    name = question_file(args)
-    if name is None:
-        return args.labels
-    others = [file for file in args.labels if Path(file).resolve() != Path(name).resolve()]
-    return [*others, name] if os.path.exists(name) else others
-
-
-def label_images(
-    args: argparse.Namespace,
-    images: Sequence[Path],
-    progress: Callable[[int, int], object],
-    labels: Sequence[str] = (),
-) -> "Labelled":
-    from fastta.cli.inputs import images_in
-    from fastta.labelling import label
-
-    typical = images_in(args.calibrate, "--calibrate") if args.calibrate else None
-    labelled = label(
-        images,
-        args.classes,
-        labels=labels,
-        min_similarity=None if args.min_similarity == -1 else args.min_similarity,
-        store=chosen_store(args),
-        progress=progress,
-        distributed="WORLD_SIZE" in os.environ,
-        **{name: getattr(args, name) for name in MODEL_ARGUMENTS},
-    )
-    if typical:
-        labelled.calibrate(typical)
-    return labelled
-
-
-def _deliver(
-    args: argparse.Namespace, labelled: "Labelled", passed_over: Counter[str], started: float
-) -> int:
-    from fastta.cli.questions import ask
-    from fastta.cli.results import label_lines, result_rows, results_format, sort_results
-    from fastta.cli.rows import open_output
-    from fastta.cli.summary import Summary
-
-    form, summary = results_format(args, labelled), Summary(passed_over)
-    rows = result_rows(labelled, form.top_k)
-    for row in rows:
-        summary.add(row)
-    last_words = label_lines(labelled)
-    if args.labels and not last_words:
-        last_words.append(f"There are no labels of yours in {', '.join(args.labels)}.")
-    if args.suggest or args.audit:
-        last_words.append(ask(args, labelled))
+    questions = question_file(destination) if asks else None
+    folder = read_folder(args, images, args.classes, with_questions(args.labels, questions))
+    if os.environ.get("RANK", "0") != "0":  # under torchrun, the others only encode
+        label_folder(args, folder, None)
+        return Status.OK
+    if asks:  # questions are only added to their file
+        claim = destination.claim(nothing_lost, named_inputs(args))
     else:
-        with ExitStack() as stack:
-            lines = dict(enumerate(map(form.line, rows)))
-            open_output(stack, args.output, form.header(), lines, in_order=True, append=False)
+        loss = unless_plain_rows(folder.given.covers) if folder.given else unless_plain_rows()
+        claim = destination.claim(loss, [*named_inputs(args), *args.labels])
+    with claim as output:
+        with counting_bar() as advance:
+            labelled = label_folder(args, folder, advance)
+        rows, last_words = result_rows(labelled, destination.top_k), label_lines(labelled)
+        if args.labels and not last_words:
+            last_words.append(f"There are no labels of yours in {', '.join(args.labels)}.")
+        if asks:
+            counts = {"suggest": args.suggest or 0, "audit": args.audit or 0}
+            last_words.append(ask(labelled, questions, **counts))
+        else:
+            write_results(labelled, rows, destination, output)
         if args.sort_into:
-            last_words.append(sort_results(args, labelled, rows))
+            last_words.append(sort_results(labelled, rows, destination))
 
+    summary = Summary(passed_over)
+    summary.add(rows)
     how = f"into {len(labelled.classes):,} classes in {time.monotonic() - started:.1f} s"
     report = summary.lines("Labelled", how, labelled.route, labelled.collection.min_similarity)
     say("\n".join((summary.histogram() if args.histogram else []) + report + last_words))
     return Status.SOME_IMAGES_FAILED if summary.failed else Status.OK
+
+
+def read_folder(
+    args: argparse.Namespace,
+    images: list[Path],
+    classes: "str | ClassList",
+    labels: Sequence[str] = (),
+) -> "Folder":
+    from fastta.jobs.folder.labelling import Folder
+
+    threshold = None if args.min_similarity == -1 else args.min_similarity
+    return Folder.read(images, classes, args.templates, threshold, labels)
+
+
+def label_folder(
+    args: argparse.Namespace, folder: "Folder", progress: Callable[[int, int], object] | None
+) -> "Labelled":
+    from fastta.io.gathering import images_in
+    from fastta.jobs.setup import Setup
+    from fastta.jobs.team import joined_team
+
+    typical = images_in(args.calibrate, "--calibrate") if args.calibrate else None
+    with joined_team() as team:
+        labelled = folder.label(Setup(**chosen_models(args), team=team), progress)
+    if typical:
+        labelled.calibrate(typical)
+    return labelled

@@ -6,8 +6,8 @@ import warnings
 from contextlib import suppress
 from zipfile import BadZipFile
 
-from fastta.sources.archive import Archive
-from fastta.sources.classes import read_classes
+from fastta.io.archive import Archive
+from fastta.io.classes import read_classes
 
 
 def refuse_bad_files(args: argparse.Namespace) -> None:

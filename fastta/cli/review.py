@@ -4,17 +4,17 @@ import argparse
 import os
 import sys
 import webbrowser
-from collections.abc import Sequence
+from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastta.cli.arguments import at_least
 from fastta.cli.console import Status, say
-from fastta.cli.label import add_labelling_arguments, label_images
+from fastta.cli.label import add_labelling_arguments, label_folder, read_folder
 
 if TYPE_CHECKING:
-    from fastta.labelling import Labelled
+    from fastta.jobs.folder.labelled import Labelled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,12 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-browser", action="store_true", help="only print the page's address")
     add_labelling_arguments(parser)
     parser.epilog = "Stop it with Ctrl-C. Every answer is in the labels file by then."
-    parser.set_defaults(output=None, format="csv", top_k=3)  # of Export
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.cli.inputs import check_file_name, checked_inputs
-    from fastta.core.locks import sole_writer
+    from fastta.cli.files import chosen_images
+    from fastta.io.outputs.locks import sole_writer
+    from fastta.jobs.destination import check_file_name
 
     if args.classes is None:
         raise ValueError("give the classes, as in --classes cat,dog,fox")
@@ -49,27 +49,29 @@ def run(args: argparse.Namespace) -> int:
     args.labels = f"{folder.name}-labels.csv" if args.labels is None else args.labels
     args.sort_into = f"{folder}-sorted" if args.sort_into is None else args.sort_into
     check_file_name("--labels", args.labels)
-    with checked_inputs(args) as (images, _), sole_writer(args.labels):
+    images = chosen_images(args, Counter())
+    with sole_writer(args.labels):
         _review(args, list(dict.fromkeys(images)), folder.name)
     return Status.OK
 
 
-def _review(args: argparse.Namespace, images: Sequence[Path], title: str) -> None:
-    from fastta.cli.results import result_rows, results_format, sort_results
+def _review(args: argparse.Namespace, images: list[Path], title: str) -> None:
+    from fastta.cli.files import chosen_destination
+    from fastta.io.labels import LabelsFile, Photos
+    from fastta.jobs.folder.results import result_rows, results_table, sort_results
     from fastta.methods.prompts import resolve_classes
-    from fastta.sources.labels import LabelsFile, Photos
     from fastta.web.guard import new_token
-    from fastta.web.review import Review
-    from fastta.web.review_app import review_app
+    from fastta.web.review.app import review_app
+    from fastta.web.review.session import Review
     from fastta.web.server import LOOPBACK, listen, serving
 
+    destination = chosen_destination(args)
+
     def table(labelled: "Labelled") -> bytes:
-        form = results_format(args, labelled)
-        lines = map(form.line, result_rows(labelled, form.top_k))
-        return (form.header() + "".join(lines)).encode(errors="surrogateescape")
+        return results_table(labelled, destination).encode(errors="surrogateescape")
 
     def sort(labelled: "Labelled") -> str:
-        return sort_results(args, labelled, result_rows(labelled, 0))
+        return sort_results(labelled, result_rows(labelled, 0), destination)
 
     file = LabelsFile(args.labels, Photos(images), resolve_classes(args.classes))
     review = Review(file, title=title, folder=os.path.abspath(args.sort_into))
@@ -85,8 +87,8 @@ def _review(args: argparse.Namespace, images: Sequence[Path], title: str) -> Non
         print(address, flush=True)
         if not args.no_browser and _has_screen():
             webbrowser.open(address)
-        args.classes = file.labels.classes
-        labelled = label_images(args, images, lambda done, _: review.progress(done))
+        folder = read_folder(args, images, file.labels.classes)
+        labelled = label_folder(args, folder, lambda done, _: review.progress(done))
         with suppress(KeyboardInterrupt):
             review.follow(labelled)
     if file.labels.answers:

@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from fastta.cli.arguments import add_classes_argument, at_least, find_methods_here
-from fastta.cli.classify import add_method_arguments
+from fastta.cli.arguments import add_classes_argument, at_least
+from fastta.cli.classify import add_method_arguments, stream_choices
 from fastta.cli.console import Status, say
 
 LOCAL_HOSTS = ("127.0.0.1", "localhost")
@@ -40,29 +40,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="requests that may wait, before others get 429 (default: %(default)s)",
     )
-    add_method_arguments(parser, "gaussian")
+    add_method_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.host not in LOCAL_HOSTS and not args.token:
         raise ValueError(f"others can reach --host {args.host}: give --token, or set FASTTA_TOKEN")
 
-    from fastta.cli.classify.preparation import prepare
-    from fastta.cli.classify.state import StateFile
-    from fastta.core.locks import sole_writer
-    from fastta.web.guard import Guard, loopback_hosts
-    from fastta.web.limits import Limits
+    from fastta.io.outputs.locks import sole_writer
+    from fastta.jobs.stream.preparation import prepare
+    from fastta.jobs.stream.state_file import StateFile
+    from fastta.web.guard import AccessGuard, loopback_hosts
+    from fastta.web.serve.app import PUBLIC_PATHS, make_app
+    from fastta.web.serve.limits import Limits
+    from fastta.web.serve.worker import Worker
     from fastta.web.server import listen, serving
-    from fastta.web.service import PUBLIC_PATHS, make_app
-    from fastta.web.worker import Worker
 
-    find_methods_here(args.method)
     with ExitStack() as stack:
         if args.state:
             stack.enter_context(sole_writer(args.state))
         listener = stack.enter_context(listen(args.port, args.host))
         port = listener.getsockname()[1]
-        classifier, progress = prepare(args, None)
+        classifier, progress = prepare(stream_choices(args, is_feed=True), say, serving=True)
         save = None
         if args.state:
             progress.job, progress.total, progress.rows = "", 0, []  # an earlier run's are outdated
@@ -71,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         worker = stack.enter_context(Worker(classifier, save))
         app = Limits(make_app(worker), body_bytes=args.max_body << 20, requests=args.max_waiting)
         hosts = None if args.token else loopback_hosts(port)
-        guard = Guard(app, token=args.token or None, hosts=hosts, public=PUBLIC_PATHS)
+        guard = AccessGuard(app, token=args.token or None, hosts=hosts, public=PUBLIC_PATHS)
         stack.enter_context(serving(guard, listener))
         host = f"[{args.host}]" if ":" in args.host else args.host
         with suppress(KeyboardInterrupt):  # which is how a server is meant to end

@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 
 from fastta.cli.console import Status
-from fastta.sources import store_folder
-from fastta.sources.store_folder import GIGABYTE
+from fastta.io import store_folder
+from fastta.io.store_folder import GIGABYTE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

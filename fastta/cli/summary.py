@@ -2,8 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from fastta.cli.rows import Row
+from fastta.core.words import counted
+from fastta.io.rows import Row
+
+if TYPE_CHECKING:
+    from fastta.jobs.folder.labelled import Labelled
 
 BIN_WIDTHS = (1, 2, 5, 10, 20, 50, 100)  # in thousandths
 MOST_BINS = 24
@@ -20,14 +26,15 @@ class Summary:
         self._first_failure = ""
         self._thousandths: Counter[int] = Counter()
 
-    def add(self, row: Row) -> None:
-        self.rows += 1
-        if row["error"]:
-            self.failed += 1
-            self._first_failure = self._first_failure or f"{row['path']}: {row['error']}"
-        else:
-            self.rejected += row["label"] is None and row.get("labelled_by", "model") == "model"
-            self._thousandths[math.floor(row["similarity"] * 1000)] += 1
+    def add(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self.rows += 1
+            if row["error"]:
+                self.failed += 1
+                self._first_failure = self._first_failure or f"{row['path']}: {row['error']}"
+            else:
+                self.rejected += row["label"] is None and row.get("labelled_by", "model") == "model"
+                self._thousandths[math.floor(row["similarity"] * 1000)] += 1
 
     def lines(self, verb: str, how: str, route: str, min_similarity: float | None) -> list[str]:
         read = self.rows - self.failed
@@ -70,5 +77,20 @@ class Summary:
         return lines
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def label_lines(labelled: "Labelled") -> list[str]:
+    """What the user's labels amount to, for the end of a run."""
+    audit, lines = labelled.audit, []
+    if given := len({*labelled.collection.taught, *audit.answers}):
+        lines.append(f"{given:,} of the labels {'is' if given == 1 else 'are'} yours.")
+    if audit.answers and (found := audit.accuracy).estimate is not None:
+        low, high = math.floor(100 * found.low), math.ceil(100 * found.high)
+        lines.append(
+            f"About {found.estimate:.0%} of all the labels are right (95% interval: {low}% to "
+            f"{high}%), by an audit that found {found.wrong:,} of {found.checked:,} wrong."
+        )
+    if waiting := len(labelled._asked - audit.answers.keys()):
+        lines.append(
+            f"The audit lacks answers for {counted(waiting, 'image')}. Leaving out the hard ones "
+            "would flatter it."
+        )
+    return lines

@@ -1,1 +1,1 @@
-"""What every layer uses: tensor helpers, options, checks, files, devices and the kernels."""
+"""What every layer uses: tensors, options, checks, devices and the compiled kernels."""

@@ -74,7 +74,7 @@ def _in_parts(left: Tensor, right: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Twins:
+class EqualClasses:
     """Classes whose text features are identical, and so must tie.
 
     A matrix product may sum two equal rows in different orders.
@@ -84,7 +84,7 @@ class Twins:
     originals: Tensor
 
     @classmethod
-    def find(cls, text: Tensor) -> "Twins":
+    def find(cls, text: Tensor) -> "EqualClasses":
         _, group = torch.unique(text.cpu(), dim=0, return_inverse=True)
         index = torch.arange(len(text), device="cpu")
         first = index.scatter_reduce(0, group, index, "amin", include_self=False)[group]

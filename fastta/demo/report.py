@@ -1,6 +1,7 @@
 """The demo's table, chart and folder of pictures. Trials are given by their cameras' names."""
 
 import hashlib
+import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from statistics import fmean
@@ -14,6 +15,8 @@ from rich.table import Column, Table
 
 from fastta.demo import CLASSES
 from fastta.demo.trial import AFTER, BEFORE, Trial
+from fastta.io.outputs import Output, nothing_lost
+from fastta.io.outputs.seals import BLANK_SEAL, sealed
 
 SHOWN = 2  # pictures of each camera
 
@@ -36,13 +39,13 @@ def print_table(trials: Mapping[str, Trial]) -> None:
     Console(highlight=False).print(table)
 
 
-def places_to_show(trial: Trial) -> list[int]:
+def pictures_to_show(trial: Trial) -> list[int]:
     """The first pictures whose answers changed, for better or worse, and then the first others."""
     before, after = trial.guesses[BEFORE], trial.guesses[AFTER]
     return sorted(range(len(before)), key=lambda place: before[place] == after[place])[:SHOWN]
 
 
-def save_sheet(trials: Mapping[str, Trial], path: Path) -> None:
+def save_sheet(trials: Mapping[str, Trial], output: Output) -> None:
     figure = Figure(figsize=(11, 8), layout="constrained")
     grid = figure.add_gridspec(2, height_ratios=[1, 2], hspace=0.06)
     chart, examples = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
@@ -51,18 +54,23 @@ def save_sheet(trials: Mapping[str, Trial], path: Path) -> None:
 
     examples.suptitle(f"The first answers that {AFTER} changed, for better or worse", weight="bold")
     for column, (camera, trial) in enumerate(trials.items()):
-        for row, place in enumerate(places_to_show(trial)):
+        for row, place in enumerate(pictures_to_show(trial)):
             axes = examples.add_subplot(SHOWN, len(trials), row * len(trials) + column + 1)
             axes.set_title("" if row else camera, size=11)
             _draw_answers(axes, trial, place)
-    figure.savefig(path, dpi=100, bbox_inches="tight", pad_inches=0.15)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=100, bbox_inches="tight", pad_inches=0.15)
+    output.write(sealed(png.getvalue() + BLANK_SEAL.encode()))  # viewers stop before the seal
 
 
 def save_pictures(pictures: Iterable[Image.Image], folder: Path) -> None:
     """Named by content, so that another run neither replaces a file nor outdates its label."""
     folder.mkdir(exist_ok=True)
     for picture in pictures:
-        picture.save(folder / f"{hashlib.sha256(picture.tobytes()).hexdigest()[:12]}.png")
+        path = folder / f"{hashlib.sha256(picture.tobytes()).hexdigest()[:12]}.png"
+        if not path.exists():
+            picture.save(png := io.BytesIO(), "png")
+            Output(path, nothing_lost).write(png.getvalue())
 
 
 def _draw_means(axes: Axes, means: Mapping[str, float]) -> None:

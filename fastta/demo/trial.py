@@ -7,12 +7,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from fastta.caches import GaussianCache, RoseCache
-from fastta.collection import Collection
 from fastta.demo import CLASSES, MODEL, draw_pictures
 from fastta.demo.cameras import Camera
-from fastta.encoders.models import Models
-from fastta.encoders.views import ViewOptions
+from fastta.jobs.setup import Setup
+from fastta.methods.gaussian.cache import GaussianCache
+from fastta.methods.joint.collection import Collection
+from fastta.methods.rose.cache import RoseCache
 
 LABELS = 10
 BEFORE, AFTER, TAUGHT = "zero-shot", "joint", f"joint + {LABELS} labels"
@@ -33,10 +33,10 @@ class Bench:
     """Holds the toy model, so that it is loaded once and encodes each picture once."""
 
     def __init__(self) -> None:
-        models = Models(MODEL, None, None, None, "auto", None, None, store=False)
-        self._pipeline = models.pipeline(ViewOptions())
-        self._text = models.main.encode_classes(CLASSES)
-        self._logit_scale = models.main.logit_scale
+        setup = Setup(MODEL)
+        self._pipeline = setup.pipeline()
+        self._text = setup.main.encode_classes(CLASSES)
+        self._logit_scale = setup.main.logit_scale
 
     def run(self, camera: Camera, count: int, seed: int) -> Trial:
         """Every method, with its defaults, on `count` new drawings as `camera` shows them."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from fastta.evaluation import layouts
 from fastta.evaluation.layouts import ImageSet
-from fastta.methods.dota import DOTA_VALUES
+from fastta.methods.baselines.dota import DOTA_VALUES
 
 # ruff: noqa: SIM905
 # Long lists of names read better as text.

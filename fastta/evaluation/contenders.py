@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from fastta.encoders.views import ViewOptions
-from fastta.methods.factory import Maker, MethodSpec, choose_method, option_names, preset_of
+from fastta.methods.contract import Maker
+from fastta.methods.factory import MethodSpec, choose_method, option_names, preset_of
 from fastta.methods.registry import PRESETS
+from fastta.models.views import ViewOptions
 
 Methods = str | Maker | Iterable[str | Maker] | Mapping[str, str | Maker]
 

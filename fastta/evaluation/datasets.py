@@ -10,15 +10,12 @@ from typing import Any
 
 import torch
 
-from fastta.core.storage import StrPath
-from fastta.encoders.views import ViewOptions
 from fastta.evaluation.benchmarks import BENCHMARKS, SUITES, Benchmark, find_benchmark
 from fastta.evaluation.layouts import ImageSet, read_folder
+from fastta.evaluation.named_folders import read_class_folders, whole_set_in
 from fastta.evaluation.outcomes import MEAN
-from fastta.evaluation.places import read_class_folders, whole_set_in
-from fastta.methods.prompts import resolve_classes, resolve_templates
-from fastta.sources.classes import ClassList, ClassSource, TemplateSource
-from fastta.sources.features import (
+from fastta.io.classes import ClassList, ClassSource, TemplateSource
+from fastta.io.features import (
     FEATURE_SUFFIXES,
     NO_CLASS,
     Features,
@@ -26,7 +23,10 @@ from fastta.sources.features import (
     features_from,
     read_features,
 )
-from fastta.sources.images import find_images
+from fastta.io.images import find_images
+from fastta.methods.prompts import resolve_classes, resolve_templates
+from fastta.models.views import ViewOptions
+from fastta.state.records import StrPath
 
 Item = StrPath | Mapping[str, Any]
 Data = Item | Iterable[Item]

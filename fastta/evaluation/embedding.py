@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import torch
 
 from fastta.core.labels import NO_CLASS
-from fastta.encoders.models import Models
-from fastta.encoders.sharing import Team
-from fastta.encoders.views import ViewOptions
 from fastta.evaluation.datasets import Source
-from fastta.evaluation.extraction import Extraction
 from fastta.evaluation.layouts import ImageSet
-from fastta.sources.features import Features
+from fastta.io.features import Features
+from fastta.jobs.setup import OnProgress, Setup
+from fastta.models.encoded import Encoded, readable_rows, selected
+from fastta.models.views import ViewOptions
 
 
 def choose_views(source: Source, count: int | None, augmix: bool | None) -> ViewOptions:
@@ -30,50 +29,46 @@ def choose_views(source: Source, count: int | None, augmix: bool | None) -> View
 
 
 def embed(
-    source: Source, models: Models, templates: Sequence[str], views: ViewOptions, team: Team
-) -> Features | None:
-    """The features of a source's readable images, for the first process, and None for others."""
+    source: Source, setup: Setup, templates: Sequence[str], views: ViewOptions, progress: OnProgress
+) -> Features:
+    """The features of a source's readable images."""
     images = source.content
     assert isinstance(images, ImageSet)
-    hashes = [models.origin().get(name) for name in ("encoder", "aux_encoder", "precision")]
+    hashes = [setup.origin().get(name) for name in ("encoder", "aux_encoder", "precision")]
     data = [images.classes.names, images.labels, _file_names(images)]
-    team.check_agreement([*hashes, asdict(views), templates, *data])
+    setup.team.check_agreement([*hashes, asdict(views), templates, *data])
 
-    extraction = Extraction(models, images, templates, source.name)
-    rows = list(range(team.rank, len(images.paths), team.size))
-    (plain,) = extraction.extract(rows, ViewOptions(), [None])
-    columns = {"image": (plain, "feature")} | ({"aux": (plain, "aux")} if models.aux else {})
-    if views.views > 1:
-        columns["pooled"] = (extraction.extract(rows, views, [None])[0], "feature")
-    rows = [row for row in rows if row not in extraction.errors]
-    own = {
-        name: torch.stack([results[row][key] for row in rows]) if rows else torch.empty(0)
-        for name, (results, key) in columns.items()
-    }
-    shards = team.gather((rows, own, extraction.errors))
-    if team.rank:
-        return None
+    prompts = setup.prompts(images.classes, templates) if images.classes.names else None
+    order = range(len(images.paths))
+    encoded = setup.encode_rows(images.image, order, progress)
+    rows = readable_rows(encoded)
+    if not rows:
+        raise ValueError(f"none of the images in {source.place} could be read: {encoded.errors[0]}")
+    readable, pooled = selected(encoded, rows), None
+    if prompts and views.views > 1:
 
-    rows_in_order, places = torch.tensor([r for rows, _, _ in shards for r in rows]).sort()
-    errors = dict(sorted(item for _, _, errors in shards for item in errors.items()))
-    if not len(places):
-        raise ValueError(f"none of the images in {source.place} could be read: {errors[0]}")
-    labels = torch.tensor(images.labels)[rows_in_order]
-    has_classes = bool(images.classes.names)
+        def pool(batch: Encoded) -> Encoded:
+            return replace(batch, views=prompts.reduce(batch.views)[0][:, None])
+
+        pooled = setup.encode_rows(images.image, rows, progress, views=views, reduce=pool).features
+    labels = torch.tensor(images.labels)[rows]
+    errors = zip(images.paths, encoded.errors, strict=True)
     return Features(
-        **{name: torch.cat([shard[name] for _, shard, _ in shards])[places] for name in columns},
+        image=readable.features,
+        aux=readable.aux,
+        pooled=pooled,
         label=labels if (labels != NO_CLASS).any() else None,
-        text=extraction.prompts(None).text.cpu() if has_classes else None,
-        classes=list(images.classes.names) if has_classes else None,
-        logit_scale=models.main.logit_scale,
-        paths=[images.paths[row] for row in rows_in_order.tolist()],
+        text=prompts.text.cpu() if prompts else None,
+        classes=list(images.classes.names) or None,
+        logit_scale=setup.main.logit_scale,
+        paths=[images.paths[row] for row in rows],
         origin={
-            **models.origin(),
+            **setup.origin(),
             "templates": list(templates),
             "views": asdict(views),
             "benchmark": source.benchmark,
             "official": source.official,
-            "unreadable": {images.paths[row]: error for row, error in errors.items()},
+            "unreadable": {path: error for path, error in errors if error},
         },
     )
 

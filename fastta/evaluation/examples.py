@@ -7,17 +7,17 @@ from dataclasses import replace
 import torch
 
 from fastta.core.labels import NO_CLASS
-from fastta.core.storage import StrPath
 from fastta.core.tensors import product
 from fastta.evaluation.datasets import Data, Source, find_sources
 from fastta.evaluation.feeds import Feed
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.runner import Inputs
+from fastta.io.classes import ClassList
+from fastta.io.features import Features
 from fastta.methods.adapter import Adapter
+from fastta.methods.contract import Can
 from fastta.methods.factory import MethodSpec
-from fastta.methods.protocol import can
-from fastta.sources.classes import ClassList
-from fastta.sources.features import Features
+from fastta.state.records import StrPath
 
 _SAME_IMAGE = 0.99999
 
@@ -48,7 +48,7 @@ class Examples:
         self._feed = feed
 
     def teach(self, adapter: Adapter, stream: Inputs) -> None:
-        if not can(adapter.method, "teach"):
+        if Can.TEACH not in adapter.can:
             if adapter.method is not None:
                 warnings.warn(
                     f"{adapter.spec.name} can't be taught, and runs without the examples",

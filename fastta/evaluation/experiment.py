@@ -15,9 +15,6 @@ from tqdm import tqdm
 from fastta import __version__
 from fastta.core.devices import choose_device
 from fastta.core.options import check_integer
-from fastta.core.storage import StrPath
-from fastta.encoders.encoder import ModelSource
-from fastta.encoders.models import Models
 from fastta.evaluation.contenders import Contender, Methods, choose_contenders
 from fastta.evaluation.datasets import Data, Source, find_sources, mixed_with
 from fastta.evaluation.examples import Examples, find_examples
@@ -28,8 +25,12 @@ from fastta.evaluation.published import published_figure
 from fastta.evaluation.results import Results
 from fastta.evaluation.runner import run_stream
 from fastta.evaluation.streams import parse_stream, stream_order
+from fastta.io.classes import ClassSource, TemplateSource
+from fastta.jobs import defaults
+from fastta.jobs.setup import Setup
 from fastta.methods.factory import MethodSpec, preset_of
-from fastta.sources.classes import ClassSource, TemplateSource
+from fastta.models.encoder import ModelSource
+from fastta.state.records import StrPath
 
 Lineup = list[tuple[Contender, MethodSpec]]
 
@@ -49,7 +50,7 @@ def evaluate(
     severity: int = 5,
     classes: ClassSource | None = None,
     templates: TemplateSource | None = None,
-    model: ModelSource = "ViT-B-16",
+    model: ModelSource = defaults.PAPERS_MODEL,
     pretrained: str | None = None,
     aux_model: ModelSource | None = None,
     device: str | torch.device | None = None,
@@ -85,13 +86,13 @@ def evaluate(
     strangers = [] if mix_in is None else find_sources(mix_in, root, severity, None)
     sources = [mixed_with(source, strangers) for source in sources]
 
-    models = functools.cache(
-        lambda: Models(model, pretrained, aux_model, device, precision, batch_size, workers, store)
+    setup = functools.cache(
+        lambda: Setup(model, pretrained, aux_model, device, precision, batch_size, workers, store)
     )
 
     def feed_of(source: Source) -> Feed:
         if isinstance(source.content, ImageSet):
-            return ImageFeed(source.content, source.name, models(), source.templates(templates))
+            return ImageFeed(source.content, source.name, setup(), source.templates(templates))
         return FileFeed(source.content, source.place, device)
 
     # Every mistake that can be seen now is reported now, ahead of the slow work.

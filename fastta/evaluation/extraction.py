@@ -4,35 +4,31 @@ import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from fastta.core.storage import checksum
-from fastta.encoders.encoded import Encoded, readable_rows, selected
-from fastta.encoders.encoder import DEFAULT_TEMPLATES
-from fastta.encoders.models import Models
-from fastta.encoders.pipeline import Pipeline
-from fastta.encoders.tuning.step import TuningOptions
-from fastta.encoders.views import ViewOptions
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.meter import PeakMemory, Stopwatch
+from fastta.io.classes import ClassList
+from fastta.io.store import FeatureStore, Tensors, image_key
+from fastta.jobs.setup import Selection, Setup
 from fastta.methods.prompts import Prompts
-from fastta.sources.classes import ClassList
-from fastta.sources.images import ImageSource
-from fastta.sources.store import FeatureStore, Tensors, image_key
+from fastta.methods.tuning.step import TuningOptions
+from fastta.models.encoded import Encoded, readable_rows, selected
+from fastta.models.encoder import DEFAULT_TEMPLATES
+from fastta.models.pipeline import Pipeline
+from fastta.models.views import ViewOptions
+from fastta.state.records import checksum
 
 
 class Extraction:
     """The work on one set of images. An image's views are seeded by its row, in every order."""
 
-    def __init__(
-        self, models: Models, images: ImageSet, templates: Sequence[str], name: str
-    ) -> None:
+    def __init__(self, setup: Setup, images: ImageSet, templates: Sequence[str], name: str) -> None:
         self.errors: dict[int, str] = {}  # by row
-        self._models, self._images, self._templates, self._name = models, images, templates, name
+        self._setup, self._images, self._templates, self._name = setup, images, templates, name
         self._prompts: dict[TuningOptions | None, Prompts] = {}
 
     def prompts(self, tuning: TuningOptions | None) -> Prompts:
@@ -40,7 +36,7 @@ class Extraction:
             classes, templates = self._images.classes, self._templates
             if tuning is not None:  # which has a prompt of its own
                 classes, templates = ClassList.of(classes.names), DEFAULT_TEMPLATES
-            self._prompts[tuning] = Prompts(self._models.main, classes, templates, tuning)
+            self._prompts[tuning] = self._setup.prompts(classes, templates, tuning)
         return self._prompts[tuning]
 
     def extract(
@@ -51,7 +47,7 @@ class Extraction:
         A result holds the "feature", any tuned "cosines", and the "cost" in seconds and bytes.
         That of one plain view holds any "aux" feature instead.
         """
-        pipeline = self._models.pipeline(views, with_aux=views.views == 1)
+        pipeline = self._setup.pipeline(views, with_aux=views.views == 1)
         with ExitStack() as stack:
             stores = [self._result_store(pipeline, views, tuning) for tuning in tunings]
             found = self._recall(stores, rows, pipeline.workers)
@@ -78,7 +74,7 @@ class Extraction:
         stack.enter_context(bar)
         remaining = iter(rows)
         for batch in stack.enter_context(
-            closing(pipeline.run(_Selection(self._images, rows), rows))
+            closing(pipeline.run(Selection(self._images.image, rows), rows))
         ):
             errors = {next(remaining): error for error in batch.errors}
             self.errors.update({row: error for row, error in errors.items() if error})
@@ -89,7 +85,7 @@ class Extraction:
         if tuning is None and batch.views.shape[1] == 1:
             made = {"feature": batch.features, "aux": batch.aux}
         else:
-            prompts, device = self.prompts(tuning), self._models.main.device
+            prompts, device = self.prompts(tuning), self._setup.main.device
             with PeakMemory(device) as memory, Stopwatch(device) as watch:
                 features, cosines = prompts.reduce(batch.views)
             cost = torch.tensor([watch.seconds / len(batch), memory.bytes], dtype=torch.float64)
@@ -101,7 +97,7 @@ class Extraction:
         self, pipeline: Pipeline, views: ViewOptions, tuning: TuningOptions | None
     ) -> FeatureStore | None:
         """None where there is nothing to reduce, or where a result depends on the order."""
-        folder = self._models.store
+        folder = self._setup.store
         if folder is None or (views.views == 1 if tuning is None else not tuning.episodic):
             return None
         prompts = self.prompts(tuning)
@@ -125,17 +121,3 @@ class Extraction:
             return f"{image_key(self._images.image(row))}-{row}"
         except (OSError, ValueError):  # the pipeline reports it
             return ""
-
-
-@dataclass(frozen=True)
-class _Selection:
-    """Some of a set's images, made one by one. Its length tells the pipeline that it is no feed."""
-
-    images: ImageSet
-    rows: Sequence[int]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __iter__(self) -> Iterator[ImageSource]:
-        return map(self.images.image, self.rows)

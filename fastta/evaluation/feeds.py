@@ -10,19 +10,17 @@ import torch
 from torch import Tensor
 
 from fastta.core.checks import unit_text
-from fastta.core.storage import checksum
 from fastta.core.tensors import unit
-from fastta.encoders.models import Models
-from fastta.encoders.tuning.step import TuningOptions
-from fastta.encoders.views import ViewOptions
 from fastta.evaluation.extraction import Extraction
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.runner import Inputs
+from fastta.io.features import Features
+from fastta.io.store import Tensors
+from fastta.jobs.setup import PLAIN, Setup
 from fastta.methods.factory import MethodSpec
-from fastta.sources.features import Features
-from fastta.sources.store import Tensors
-
-PLAIN = ViewOptions()
+from fastta.methods.tuning.step import TuningOptions
+from fastta.models.views import ViewOptions
+from fastta.state.records import checksum
 
 
 class FileFeed:
@@ -72,21 +70,19 @@ class FileFeed:
 class ImageFeed:
     """Images, encoded for all methods at once. `rows` are those that could be read."""
 
-    def __init__(
-        self, images: ImageSet, name: str, models: Models, templates: Sequence[str]
-    ) -> None:
+    def __init__(self, images: ImageSet, name: str, setup: Setup, templates: Sequence[str]) -> None:
         self.images, self.paths = images, images.paths
         self.labels = torch.tensor(images.labels)
         self.rows = torch.arange(len(self.labels))
         self.classes = images.classes.names
-        self._models, self._templates = models, templates
-        self._extraction = Extraction(models, images, templates, name)
+        self._setup, self._templates = setup, templates
+        self._extraction = Extraction(setup, images, templates, name)
         self._results: dict[tuple[ViewOptions, TuningOptions | None], dict[int, Tensors]] = {}
 
     def prepare(self, methods: Iterable[MethodSpec]) -> None:
         """Do once all the work that does not depend on the order."""
         passes: dict[ViewOptions, dict[TuningOptions | None, None]] = defaultdict(dict)
-        if self._models.aux:
+        if self._setup.aux:
             passes[PLAIN][None] = None
         for method in methods:
             # A prompt that is never reset waits for its order. A plain pass finds bad files for it.
@@ -111,7 +107,7 @@ class ImageFeed:
         seconds, peak_bytes = columns.get("cost", torch.zeros(1, 2)).T
         return Inputs(
             self._extraction.prompts(method.tuning).text,
-            self._models.main.logit_scale,
+            self._setup.main.logit_scale,
             columns["feature"],
             self._aux(rows),
             columns.get("cosines"),
@@ -122,13 +118,13 @@ class ImageFeed:
     def describe(self) -> dict[str, Any]:
         errors = sorted(self._extraction.errors.items())
         return {
-            **self._models.origin(),
+            **self._setup.origin(),
             "templates": list(self._templates),
             "unreadable": {self.images.paths[row]: error for row, error in errors},
         }
 
     def _aux(self, rows: Sequence[int]) -> Tensor | None:
-        if self._models.aux is None:
+        if self._setup.aux is None:
             return None
         return torch.stack([self._results[PLAIN, None][row]["aux"] for row in rows])
 

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 
 from fastta.core.labels import NO_CLASS
-from fastta.sources.classes import ClassList, class_key, read_classes
-from fastta.sources.classes.ids import as_id, id_order
-from fastta.sources.images import NO_CLASS_FOLDER, class_folders, find_images
-from fastta.sources.spreadsheet import read_text
+from fastta.io.classes import ClassList, class_key, read_classes
+from fastta.io.classes.ids import as_id, id_order
+from fastta.io.images import NO_CLASS_FOLDER, class_folders, find_images
+from fastta.io.spreadsheet import read_text
 
 CLASSNAMES = "classnames.txt"
 SEVERITIES = range(1, 6)

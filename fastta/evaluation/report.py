@@ -14,7 +14,7 @@ from fastta.evaluation import tables
 from fastta.evaluation.charts import colours_of, draw_charts
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.outcomes import Figures, Outcome, Trial
-from fastta.sources.images import read_image
+from fastta.io.images import read_image
 
 THUMBNAIL_SIDE = 64
 # Shared among the caches of a report, which keeps the page to a few megabytes.

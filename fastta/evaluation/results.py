@@ -4,16 +4,17 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-from fastta.core.storage import StrPath, write_atomically
 from fastta.evaluation import tables
+from fastta.evaluation.files import PREDICTION_COLUMNS, check_suffix
 from fastta.evaluation.outcomes import Figures, Outcome, summary_rows
-from fastta.sources.spreadsheet import as_text, path_as_text
+from fastta.io.outputs import Output, nothing_lost
+from fastta.io.outputs.seals import BLANK_SEAL, sealed
+from fastta.io.spreadsheet import as_text, path_as_text
+from fastta.state.records import StrPath
 
 FORMAT_VERSION = 1
-SUFFIXES = (".json", ".csv", ".md", ".html")
 
 
 class Results:
@@ -42,10 +43,7 @@ class Results:
 
     def save(self, path: StrPath) -> None:
         """Write JSON, CSV, Markdown tables or the HTML report, by the ending of `path`."""
-        writers = dict(
-            zip(SUFFIXES, (self._json, self._csv, self._markdown, self._html), strict=True)
-        )
-        _write(path, writers[check_suffix(path)]())
+        self._write(Output(path, nothing_lost))
 
     def compare(self, first: str, second: str) -> list[Figures]:
         """By how many points of top-1 `first` beats `second`, with a paired 95% interval.
@@ -61,7 +59,14 @@ class Results:
 
     def save_predictions(self, path: StrPath) -> None:
         """Write a CSV file with what each method said of each image, in each order."""
-        _write(path, _csv_text(self._predictions()))
+        self._write_predictions(Output(path, nothing_lost))
+
+    def _write(self, output: Output) -> None:
+        texts = {".json": self._json, ".csv": self._csv, ".md": self._markdown, ".html": self._html}
+        output.write(sealed(_encoded(texts[check_suffix(output.path)]())))
+
+    def _write_predictions(self, output: Output) -> None:
+        output.write(_encoded(_csv_text(self._predictions())))
 
     def _tables(self) -> list[tables.Table]:
         return [*tables.all_tables(self.rows), *map(tables.pair_table, self._comparisons.values())]
@@ -69,22 +74,24 @@ class Results:
     def _predictions(self) -> Iterator[Figures]:
         for outcome, trial in ((o, trial) for o in self._outcomes for trial in o.trials):
             names = [*outcome.classes, None]  # the index of no class is -1
-            run = {"data": outcome.name, "stream": trial.stream, "method": trial.method}
+            run = (outcome.name, trial.stream, trial.method)
             for seed, answers in enumerate(trial.answers):
                 listed = zip(*(column.tolist() for column in answers), strict=True)
                 for position, (row, label, predicted, confidence) in enumerate(listed):
                     path = outcome.paths and path_as_text(outcome.paths[row])
-                    place = {"seed": seed, "position": position, "row": row, "path": path}
-                    said = {"predicted": names[predicted], "confidence": round(confidence, 6)}
-                    yield {**run, **place, "label": names[label], **said}
+                    said = (names[label], names[predicted], round(confidence, 6))
+                    cells = (*run, seed, position, row, path, *said)
+                    yield dict(zip(PREDICTION_COLUMNS, cells, strict=True))
 
     def _json(self) -> str:
-        content = {"settings": self.settings, "rows": self.rows, "runs": self.runs}
+        content: dict[str, Any] = {"settings": self.settings, "rows": self.rows, "runs": self.runs}
         content["comparisons"] = [row for rows in self._comparisons.values() for row in rows]
+        content["seal"] = BLANK_SEAL
         return json.dumps({"format": FORMAT_VERSION, **content}, indent=2, default=str) + "\n"
 
     def _csv(self) -> str:
         shared = {name: value for name, value in self.settings.items() if name != "data"}
+        shared["seal"] = BLANK_SEAL
         rows = [
             {**row, "data_settings": self.settings["data"].get(row["data"]), "settings": shared}
             for row in self.rows
@@ -92,23 +99,16 @@ class Results:
         return _csv_text(rows)
 
     def _markdown(self) -> str:
-        return tables.as_markdown(self._tables())
+        return f"{tables.as_markdown(self._tables())}\n<!-- {BLANK_SEAL} -->\n"
 
     def _html(self) -> str:
         from fastta.evaluation.report import render_report  # matplotlib is slow to import
 
-        return render_report(self._outcomes, self.rows, self.settings)
+        return f"{render_report(self._outcomes, self.rows, self.settings)}\n<!-- {BLANK_SEAL} -->\n"
 
 
-def check_suffix(path: StrPath) -> str:
-    suffix = Path(path).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise ValueError(f"{path} must end in one of {', '.join(SUFFIXES)}")
-    return suffix
-
-
-def _write(path: StrPath, text: str) -> None:
-    write_atomically(path, text.encode("utf-8", errors="backslashreplace"))
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", errors="backslashreplace")
 
 
 def _csv_text(rows: Iterable[Figures]) -> str:

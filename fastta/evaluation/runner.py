@@ -10,8 +10,8 @@ from fastta.evaluation.meter import PeakMemory, Stopwatch
 from fastta.evaluation.metrics import label_ranks
 from fastta.evaluation.trace import Trace
 from fastta.methods.adapter import Adapter
+from fastta.methods.contract import Can
 from fastta.methods.factory import MethodSpec
-from fastta.methods.protocol import can, sees_whole_set
 
 # Logits are reduced a chunk at a time, so memory does not grow with the stream.
 CHUNK = 1024
@@ -46,7 +46,7 @@ class Inputs:
 
 def run_stream(adapter: Adapter, inputs: Inputs, rows: Tensor, labels: Tensor) -> Trace:
     method, watch = adapter.method, Stopwatch(inputs.text.device)
-    size = len(labels) if sees_whole_set(method) else CHUNK
+    size = len(labels) if adapter.spec.sees_whole_set else CHUNK
     notes: dict[str, list[Tensor]] = defaultdict(list)
     with PeakMemory(inputs.text.device) as memory:
         for first in range(0, len(labels), size):
@@ -67,8 +67,8 @@ def run_stream(adapter: Adapter, inputs: Inputs, rows: Tensor, labels: Tensor) -
         rows=rows,
         labels=labels,
         uncertainty=columns.pop("uncertainty", None),
-        held=method.positions().cpu() if can(method, "positions") else None,
-        replacements=method.stats().get("replacements") if can(method, "stats") else None,
+        held=method.positions().cpu() if Can.SHOW_ENTRIES in adapter.can else None,
+        replacements=adapter.stats().get("replacements"),
         seconds=inputs.seconds + watch.seconds,
         peak_bytes=max(memory.bytes, inputs.peak_bytes),
         **columns,

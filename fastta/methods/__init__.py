@@ -1,1 +1,1 @@
-"""What a method is, which ones there are, and the adapter that runs any of them."""
+"""The contract and the registry of methods, and a folder for each method."""

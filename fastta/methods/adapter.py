@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from fastta.core.options import check_number
-from fastta.core.tensors import Twins, product
+from fastta.core.tensors import EqualClasses, product
+from fastta.methods.contract import Can, Method
 from fastta.methods.factory import MethodSpec, options_of
-from fastta.methods.protocol import Method, can, keywords_of, rejects_by_itself
+from fastta.methods.own import abilities_of
 
 
 @dataclass(frozen=True)
@@ -39,32 +40,34 @@ class Adapter:
         **offers: Any,
     ) -> None:
         self.spec, self.logit_scale, self._offers = spec, logit_scale, offers
-        self.text, self._twins = text, Twins.find(text)
+        self.text, self._equal_classes = text, EqualClasses.find(text)
         self.method: Any = spec.make(text, logit_scale, **offers) if method is None else method
-        self._keywords = set() if self.method is None else set(keywords_of(self.method.step))
+        self.can = Can.NOTHING
+        if spec.contract is not None and spec.contract.can is not None:
+            self.can = spec.contract.can
+        elif self.method is not None:
+            self.can = abilities_of(self.method)
         self._min_similarity: float | None = None
 
     @property
     def takes_aux(self) -> bool:
         options = options_of(self.method)
-        return "aux" in self._keywords and options.get("aux_dim", "any") is not None
+        return Can.USE_AUX in self.can and options.get("aux_dim", "any") is not None
 
     @property
     def min_similarity(self) -> float | None:
-        return (
-            self.method.min_similarity if rejects_by_itself(self.method) else self._min_similarity
-        )
+        return self.method.min_similarity if Can.REJECT in self.can else self._min_similarity
 
     @min_similarity.setter
     def min_similarity(self, value: float | None) -> None:
         checked = None if value is None else check_number("min_similarity", value, -1, 1)
-        if rejects_by_itself(self.method):
+        if Can.REJECT in self.can:
             self.method.min_similarity = checked
         else:
             self._min_similarity = checked
 
     def cosines(self, features: Tensor) -> Tensor:
-        return self._twins.tie(product(features, self.text))
+        return self._equal_classes.tie(product(features, self.text))
 
     def step(
         self,
@@ -83,11 +86,14 @@ class Adapter:
         similarity = untuned.amax(-1)
         rejected = similarity < (-math.inf if self.min_similarity is None else self.min_similarity)
         cosines = untuned if tuned is None else tuned
-        offered = {"cosines": tuned, "aux": aux if self.takes_aux else None}
-        extras = {k: v for k, v in offered.items() if k in self._keywords and v is not None}
+        extras = {}
+        if tuned is not None and Can.USE_TUNED_COSINES in self.can:
+            extras["cosines"] = tuned
+        if aux is not None and self.takes_aux:
+            extras["aux"] = aux
 
         with meter or nullcontext():
-            if rejects_by_itself(self.method):
+            if Can.REJECT in self.can:
                 logits = self._ask(features, extras, update)
             else:
                 logits = self.logit_scale * cosines
@@ -95,30 +101,34 @@ class Adapter:
                 if self.method is not None and bool(shown.any()):
                     extras = {name: rows[shown] for name, rows in extras.items()}
                     logits[shown] = self._ask(features[shown], extras, update).to(logits)
-        uncertainty = self.method.uncertainty(cosines) if can(self.method, "uncertainty") else None
+        uncertainty = self.method.uncertainty(cosines) if Can.GIVE_UNCERTAINTY in self.can else None
         return Scores(logits, untuned, similarity, rejected, uncertainty)
 
-    def capability(self, name: str) -> Any:
-        """The method's member `name`, or an error that says why there is none."""
+    def require(self, ability: Can) -> None:
+        """Raise an error that says why, unless the method has the ability."""
+        name = str(ability.name).lower()
         if self.method is None:
             raise ValueError(f"{self.spec.name} keeps no cache, so it can't {name}: use gaussian")
-        if not can(self.method, name):
+        if ability not in self.can:
             raise TypeError(f"{type(self.method).__name__} has no method {name}")
-        return getattr(self.method, name)
+
+    def stats(self) -> dict[str, Any]:
+        return self.method.stats() if Can.COUNT in self.can else {}
 
     def teach(self, features: Tensor, labels: Sequence[int], aux: Tensor | None = None) -> None:
-        teach = self.capability("teach")
-        takes_aux = aux is not None and "aux" in keywords_of(teach)
-        teach(features, labels, **({"aux": aux} if takes_aux else {}))
+        self.require(Can.TEACH)
+        takes_aux = aux is not None and Can.TEACH_WITH_AUX in self.can
+        self.method.teach(features, labels, **({"aux": aux} if takes_aux else {}))
 
     def set_classes(self, text: Tensor, previous: Sequence[int | None]) -> None:
         if self.method is not None:
-            self.capability("set_classes")(text.clone(), previous)
-        self.text, self._twins = text, Twins.find(text)
+            self.require(Can.SET_CLASSES)
+            self.method.set_classes(text.clone(), previous)
+        self.text, self._equal_classes = text, EqualClasses.find(text)
 
     def reset(self) -> None:
         threshold = self.min_similarity
-        if can(self.method, "reset"):
+        if Can.RESET in self.can:
             self.method.reset()
         else:
             self.method = self.spec.make(self.text, self.logit_scale, **self._offers)
@@ -127,7 +137,7 @@ class Adapter:
     def _ask(self, features: Tensor, extras: dict[str, Tensor], update: bool) -> Tensor:
         if update:
             logits = self.method.step(features, **extras)
-        elif self._keywords & {"update", "**"}:
+        elif Can.ONLY_READ in self.can:
             logits = self.method.step(features, update=False, **extras)
         else:  # it can't help learning, so each row goes to a copy
             rows = []

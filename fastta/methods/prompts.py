@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from fastta.encoders.encoder import DEFAULT_TEMPLATES, Encoder
-from fastta.encoders.entropy import pool_views
-from fastta.encoders.open_clip.models import imagenet_classes, imagenet_templates
-from fastta.encoders.tuning.step import TuningOptions
-from fastta.encoders.tuning.tuner import PromptTuner
-from fastta.sources.classes import (
+from fastta.io.classes import (
     ClassList,
     ClassSource,
     TemplateSource,
     read_classes,
     read_templates,
 )
+from fastta.methods.tuning.entropy import pool_views
+from fastta.methods.tuning.step import TuningOptions
+from fastta.methods.tuning.tuner import PromptTuner
+from fastta.models.encoder import DEFAULT_TEMPLATES, Encoder
+from fastta.models.open_clip.models import imagenet_classes, imagenet_templates
 
 BUILT_IN_TEMPLATES = {"imagenet-7": 7, "imagenet-80": 80}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Preset:
-    maker: str | None  # "module:Class", or None where the prompts alone predict
+    contract: str | None  # "module:NAME" in this package, or None where the prompts alone predict
     views: Mapping[str, Any] = field(default_factory=dict)  # what differs from ViewOptions
     tuning: Mapping[str, Any] | None = None  # what differs from TuningOptions; None for no tuning
     adjustable: Sequence[str] = ()  # those of the TuningOptions that a user may set
@@ -22,17 +22,17 @@ _RTA_STEP = (*_STEP, "loss", "fusion", "evidence", "strength", "logit_scale")
 _TPT = {"loss": "entropy", "pool": False}
 
 PRESETS = {
-    "rose": Preset("fastta.caches:RoseCache"),
-    "rose-paper": Preset("fastta.caches:RoseCache.paper"),
+    "rose": Preset("rose.cache:ROSE"),
+    "rose-paper": Preset("rose.cache:ROSE_PAPER"),
     "rta": Preset(
-        "fastta.caches:RtaCache",
+        "rta.cache:RTA",
         {"views": 64},
         tuning={},
         adjustable=_RTA_STEP,
         untuned="rta-cache",
     ),
     "rta-paper": Preset(
-        "fastta.caches:RtaCache.paper",
+        "rta.cache:RTA_PAPER",
         {"views": 64, "augmix": True},
         tuning={"keep": 0.9, "fusion": "dst", "evidence": "cosine", "pool": False},
         adjustable=_RTA_STEP,
@@ -40,18 +40,18 @@ PRESETS = {
         warning="rta-paper follows the paper's text, and its cache is far below zero-shot on "
         "real CLIP features: for accuracy, use rta",
     ),
-    "tda": Preset("fastta.caches:TdaCache"),
-    "gaussian": Preset("fastta.caches:GaussianCache"),
+    "tda": Preset("tda.cache:TDA"),
+    "gaussian": Preset("gaussian.cache:GAUSSIAN"),
     "tpt": Preset(None, {"views": 64}, _TPT, _STEP),
     "c-tpt": Preset(None, {"views": 64}, _TPT | {"dispersion": 50}, (*_STEP, "dispersion")),
     "mta": Preset(None, {"views": 64}, {"lr": 0, "pooling": "mode"}, _PROMPT),
     "zero-shot": Preset(None),
-    "rta-cache": Preset("fastta.caches:RtaCache", values_of="rta"),
-    "rta-cache-paper": Preset("fastta.caches:RtaCache.paper", values_of="rta-paper"),
-    "dota": Preset("fastta.methods.dota:Dota"),
-    "onzeta": Preset("fastta.methods.onzeta:OnZeta"),
-    "bca": Preset("fastta.methods.bca:Bca"),
-    "joint": Preset("fastta.methods.joint:Joint"),
-    "transclip": Preset("fastta.methods.transductive:TransClip"),
-    "stata": Preset("fastta.methods.transductive:StatA"),
+    "rta-cache": Preset("rta.cache:RTA", values_of="rta"),
+    "rta-cache-paper": Preset("rta.cache:RTA_PAPER", values_of="rta-paper"),
+    "dota": Preset("baselines.dota:DOTA"),
+    "onzeta": Preset("baselines.onzeta:ONZETA"),
+    "bca": Preset("baselines.bca:BCA"),
+    "joint": Preset("joint.method:JOINT"),
+    "transclip": Preset("baselines.transductive:TRANSCLIP"),
+    "stata": Preset("baselines.transductive:STATA"),
 }

@@ -1,19 +1,34 @@
-"""A method's part of a saved Classifier."""
+"""Methods in saved files: a cache by itself, and a method's part of a Classifier."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from fastta import caches
-from fastta.core.storage import Record, nested, unnested
 from fastta.methods.adapter import Adapter
-from fastta.methods.factory import CUSTOM, Maker, MethodSpec, choose_method, option_names
-from fastta.methods.protocol import can
+from fastta.methods.cache.base import Cache
+from fastta.methods.contract import Can, Maker
+from fastta.methods.factory import CUSTOM, VIEW_OPTIONS, MethodSpec, choose_method, option_names
+from fastta.methods.gaussian.cache import GaussianCache
 from fastta.methods.registry import PRESETS
+from fastta.methods.rose.cache import RoseCache
+from fastta.methods.rta.cache import RtaCache
+from fastta.methods.tda.cache import TdaCache
+from fastta.state.records import Record, nested, unnested
 
-_VIEW_OPTIONS = option_names("zero-shot")
 _OWN_STATE = "state_dict"  # the kind of a method that is made anew and then given its state
+_CACHES: dict[str, type[Cache[Any, Any]]] = {
+    cache._KIND: cache for cache in (GaussianCache, RoseCache, RtaCache, TdaCache)
+}
+
+
+def restore_cache(
+    record: Record, device: torch.device | str | None, backend: str
+) -> Cache[Any, Any]:
+    if record.kind not in _CACHES:
+        raise ValueError(f"it holds {record.kind!r}, which is not a cache or a classifier")
+    return _CACHES[record.kind]._restore(record, device, backend)
 
 
 def method_settings(adapter: Adapter) -> dict[str, Any]:
@@ -30,9 +45,9 @@ def method_state(adapter: Adapter) -> tuple[dict[str, Any] | None, dict[str, Ten
     method = adapter.method
     if method is None:
         return None, {}
-    if can(method, "_record"):
+    if isinstance(method, Cache):
         record = method._record()
-    elif can(method, "state_dict") and can(method, "load_state_dict"):
+    elif Can.SAVE in adapter.can:
         record = Record(_OWN_STATE, {}, dict(method.state_dict()))
     else:
         raise TypeError(
@@ -57,7 +72,7 @@ def saved_spec(saved: Mapping[str, Any], given: str | Maker | None) -> MethodSpe
     if saved["cache"]["kind"] == _OWN_STATE:
         known_as = "a method of your own" if name == CUSTOM else name
         raise ValueError(f"it was made with {known_as}: give that as the method again")
-    views = choose_method("zero-shot", {k: options[k] for k in _VIEW_OPTIONS}).views
+    views = choose_method("zero-shot", {k: options[k] for k in VIEW_OPTIONS}).views
     return MethodSpec(name, None, views, None, {})
 
 
@@ -66,11 +81,12 @@ def restore_adapter(
 ) -> Adapter:
     saved, state = record.settings["cache"], unnested("cache", record.tensors)
     cache = None
-    is_users = spec.maker is not None and spec.name not in PRESETS  # perhaps a subclass of ours
+    is_users = spec.contract is not None and spec.name not in PRESETS  # perhaps a subclass of ours
     if saved is not None and saved["kind"] != _OWN_STATE and not is_users:
-        cache = caches.restore(Record(**saved, tensors=state), text.device, backend)
+        cache = restore_cache(Record(**saved, tensors=state), text.device, backend)
     adapter = Adapter(spec, text, logit_scale, cache, backend=backend, **offers)
     if saved is not None and cache is None:
-        adapter.capability("load_state_dict")({k: v.to(text.device) for k, v in state.items()})
+        adapter.require(Can.SAVE)
+        adapter.method.load_state_dict({k: v.to(text.device) for k, v in state.items()})
     adapter.min_similarity = record.settings["min_similarity"]
     return adapter

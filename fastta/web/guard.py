@@ -26,7 +26,7 @@ def loopback_hosts(port: int) -> set[str]:
     return {f"{name}:{port}" for name in names} | (names if port == 80 else set())
 
 
-class Guard:
+class AccessGuard:
     """Wraps an ASGI app, and refuses a request with a strange Host or Origin, or without the token.
 
     The token comes as `Authorization: Bearer TOKEN` or `?token=TOKEN`, and never as a cookie, which

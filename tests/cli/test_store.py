@@ -5,8 +5,8 @@ import os
 import torch
 
 from fastta.cli import main
-from fastta.sources.store import FeatureStore
-from fastta.sources.store_folder import stored_files
+from fastta.io.store import FeatureStore
+from fastta.io.store_folder import stored_files
 
 
 def put(folder, key):

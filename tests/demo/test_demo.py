@@ -13,9 +13,9 @@ import fastta
 from fastta.cli import main
 from fastta.demo import CLASSES, MODEL, draw_pictures
 from fastta.demo.cameras import shaken
-from fastta.demo.report import places_to_show, print_table, save_pictures
+from fastta.demo.report import pictures_to_show, print_table, save_pictures
 from fastta.demo.trial import Trial
-from fastta.encoders.encoder import Encoder
+from fastta.models.encoder import Encoder
 
 
 def pixels(pictures):
@@ -93,7 +93,7 @@ def test_harm_is_shown_as_plainly_as_help(capsys):
     assert table_row(output, "first") == ["75.0", "50.0"]
     assert table_row(output, "mean") == ["87.5", "75.0"]
     assert table_row(output, "gain") == ["-12.5"]
-    assert places_to_show(trials["first"]) == [1, 2]
+    assert pictures_to_show(trials["first"]) == [1, 2]
 
 
 def test_another_run_replaces_no_picture(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from fastta.demo import CLASSES, draw_pictures
-from fastta.encoders.encoder import Encoder
+from fastta.models.encoder import Encoder
 
 
 @pytest.fixture(autouse=True)

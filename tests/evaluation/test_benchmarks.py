@@ -8,12 +8,12 @@ import fastta
 from fastta.cli import build_parser, main
 from fastta.cli.data import SUITES as SUITE_FLAGS
 from fastta.demo import MODEL
-from fastta.encoders.views import ViewOptions
 from fastta.evaluation import experiment
 from fastta.evaluation.benchmarks import BENCHMARKS, CIFAR100, CORRUPTIONS, SUITES, find_benchmark
 from fastta.evaluation.contenders import choose_contenders
 from fastta.evaluation.datasets import find_sources
 from fastta.evaluation.published import published_figure
+from fastta.models.views import ViewOptions
 from tests.evaluation import trees
 from tests.test_docs import BLOCK, commands_in, text_of
 
@@ -184,7 +184,7 @@ def test_published_figures_are_shown_only_beside_the_same_experiment(tmp_path, m
         assert ("published" in str(results)) == any(row["published_in"] for row in results.rows)
         return [row["published_top1"] for row in results.rows]
 
-    monkeypatch.setattr(experiment, "Models", ToyByAnyName)
+    monkeypatch.setattr(experiment, "Setup", ToyByAnyName)
     trees.write_split(tmp_path, "eurosat", [f"land {number}" for number in range(10)], each=1)
     assert figures(streams="shuffled,sorted") == [58.00, None, None, None]
     assert figures(pretrained="laion2b_s34b_b88k") == [None, None]

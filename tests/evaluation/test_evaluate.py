@@ -13,8 +13,8 @@ import fastta
 from fastta.cli import main
 from fastta.evaluation import runner
 from fastta.evaluation.streams import stream_order
-from fastta.methods.dota import Dota
-from fastta.methods.onzeta import OnZeta
+from fastta.methods.baselines.dota import Dota
+from fastta.methods.baselines.onzeta import OnZeta
 
 
 class Contrary:

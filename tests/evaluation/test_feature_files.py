@@ -6,7 +6,7 @@ import safetensors.torch
 import torch
 
 import fastta
-from fastta.sources.features import read_features, write_features
+from fastta.io.features import read_features, write_features
 
 VERSION_1 = Path(__file__).with_name("files") / "features-v1.safetensors"
 

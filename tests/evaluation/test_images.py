@@ -14,13 +14,13 @@ from PIL import Image
 import fastta
 from fastta.cli import main
 from fastta.demo import CLASSES, MODEL
-from fastta.encoders.causal import CausalTower
-from fastta.encoders.encoder import Encoder
-from fastta.encoders.sharing import Team, own_device
-from fastta.encoders.tuning.tuner import PromptTuner
 from fastta.evaluation.metrics import calibration_error
-from fastta.sources.features import read_features
-from fastta.sources.images import find_images
+from fastta.io.features import read_features
+from fastta.io.images import find_images
+from fastta.jobs.team import Team, own_device
+from fastta.methods.tuning.tuner import PromptTuner
+from fastta.models.causal import CausalTower
+from fastta.models.encoder import Encoder
 from tests.evaluation import trees
 
 VIEWS = {"views": 10}

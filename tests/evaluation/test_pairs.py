@@ -11,7 +11,7 @@ import torch
 import fastta
 from fastta.cli import main
 from fastta.demo import MODEL
-from fastta.sources.features import read_features
+from fastta.io.features import read_features
 
 
 def test_the_interval_is_the_paired_t_interval_of_the_predictions(archive, tmp_path, capsys):

@@ -11,8 +11,8 @@ from fastta.cli import main
 from fastta.core.labels import NO_CLASS
 from fastta.demo import MODEL
 from fastta.evaluation.layouts import read_folder
-from fastta.sources.classes import read_classes
-from fastta.sources.features import features_from
+from fastta.io.classes import read_classes
+from fastta.io.features import features_from
 
 
 def folders(root, *names):

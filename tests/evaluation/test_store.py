@@ -4,8 +4,8 @@ import pytest
 import torch
 from PIL import Image
 
-from fastta.sources import store as module
-from fastta.sources.store import FeatureStore, image_key
+from fastta.io import store as module
+from fastta.io.store import FeatureStore, image_key
 
 RECIPE = {"encoder": "a"}
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from fastta.core.graphs import replayed
+from fastta.core.cuda_graphs import replayed
 from fastta.evaluation.meter import PeakMemory, clock
 
 pytestmark = pytest.mark.cuda

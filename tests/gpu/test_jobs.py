@@ -6,8 +6,8 @@ from torch.testing import assert_close
 
 import fastta
 from fastta.demo import CLASSES, MODEL, draw_pictures
-from fastta.encoders.encoder import Encoder
-from tests.encoders import test_transformers as small
+from fastta.models.encoder import Encoder
+from tests.models import test_transformers as small
 
 pytestmark = pytest.mark.cuda
 PICTURES, LABELS = draw_pictures(200, seed=1, shifted=True)

@@ -9,12 +9,13 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fastta.core import graphs, tensors
+from fastta.core import cuda_graphs as graphs
+from fastta.core import tensors
 from fastta.core.devices import bucket_length
 from fastta.demo import MODEL, draw_pictures
-from fastta.encoders.encoder import Encoder
-from fastta.encoders.pipeline import Pipeline
-from fastta.encoders.views import ViewOptions
+from fastta.models.encoder import Encoder
+from fastta.models.pipeline import Pipeline
+from fastta.models.views import ViewOptions
 
 CUDA, ONE = torch.device("cuda", 0), torch.ones(1)
 
@@ -107,7 +108,7 @@ def test_the_next_batch_does_not_wait_unless_it_has_a_copy(
     pipeline._stream.record_event().synchronize = lambda: happened.append("wait")
     monkeypatch.setattr(encoder, "encode_images", lambda x: happened.append(len(x)) or encode(x))
     # As if the images had all arrived before the first batch was taken.
-    monkeypatch.setattr("fastta.encoders.prefetch.Prefetcher.ready", lambda self: self._ended)
+    monkeypatch.setattr("fastta.models.prefetch.Prefetcher.ready", lambda self: self._ended)
     assert len(pipeline.run_all([pictures[number] for number in numbers])) == 7
     assert happened[:3] == order
 

@@ -9,11 +9,11 @@ import torch
 import fastta
 from fastta.cli import main
 from fastta.demo import CLASSES, MODEL, draw_pictures
-from fastta.encoders.encoder import Encoder
+from fastta.io.images import find_images
 from fastta.methods.adapter import Adapter
 from fastta.methods.registry import PRESETS
-from fastta.sources.images import find_images
-from tests.classifier.conftest import probabilities, toy
+from fastta.models.encoder import Encoder
+from tests.jobs.stream.conftest import probabilities, toy
 from tests.methods.own import Running, Saveable, Sharper
 
 OWN = "tests.methods.own:Saveable"

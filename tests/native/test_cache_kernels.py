@@ -8,7 +8,7 @@ import torch
 from torch.testing import assert_close
 
 from fastta import RoseCache, RtaCache, TdaCache
-from fastta.caches import blocks
+from fastta.methods.cache import blocks
 from tests.native.conftest import EMULATED
 from tests.synthetic import assert_same_state, clip_like, without_near_ties
 

@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from fastta import ops
-from fastta.reference import evidence as reference
+from fastta.methods.rta import evidence as reference
 from tests.ops.evidence_cases import assert_accurate, cosines_of, loss_and_gradient
 
 

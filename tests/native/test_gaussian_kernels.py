@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fastta import GaussianCache
-from tests.gaussian.cases import assert_close, aux_of, in_batches, stream
+from tests.methods.gaussian.cases import assert_close, aux_of, in_batches, stream
 from tests.synthetic import assert_same_state
 
 

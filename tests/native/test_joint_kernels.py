@@ -7,9 +7,9 @@ import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from fastta.joint.kernels import KernelPasses
-from fastta.reference.joint import Evidence, Passes
-from fastta.reference.joint_graph import Links
+from fastta.methods.joint.graph import Links
+from fastta.methods.joint.kernels import KernelTables
+from fastta.methods.joint.mathematics import Evidence, TorchTables
 
 SHAPES = [(0, 3), (1, 2), (7, 67), (70, 5), (3, 530)]
 CLOSE = {"rtol": 1e-4, "atol": 1e-5, "check_device": False}
@@ -31,7 +31,7 @@ def case(count, classes, device):
 @pytest.mark.parametrize(("count", "classes"), SHAPES)
 def test_the_kernels_agree_with_the_reference(device, count, classes):
     logits, bias, kept, embedding, links = case(count, classes, device)
-    kernels, reference = KernelPasses(), Passes()
+    kernels, reference = KernelTables(), TorchTables()
     beliefs = reference.beliefs(logits, bias, 0.55, kept)
     assert_close(kernels.beliefs(logits, bias, 0.55, kept), beliefs, **CLOSE)
     assert_close(
@@ -45,4 +45,4 @@ def test_links_that_point_outside_stay_within_bounds(device):
     logits, _, _, embedding, links = case(7, 5, device)
     wild = replace(links, starts=9 * links.starts - 20, columns=1000 * links.columns - 2000)
     evidence = Evidence.of(logits.softmax(1), embedding, 0.7)
-    assert KernelPasses().logits(logits, embedding, wild, evidence).isfinite().all()
+    assert KernelTables().logits(logits, embedding, wild, evidence).isfinite().all()

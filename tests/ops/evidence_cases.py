@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fastta import ops
-from fastta.reference.evidence import EVIDENCE_KINDS, FUSIONS
+from fastta.methods.rta.evidence import EVIDENCE_KINDS, FUSIONS
 
 every_kind = pytest.mark.parametrize("evidence", EVIDENCE_KINDS)
 every_fusion = pytest.mark.parametrize("fusion", FUSIONS)

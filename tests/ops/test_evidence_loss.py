@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fastta import ops
-from fastta.reference import evidence as reference
+from fastta.methods.rta import evidence as reference
 from tests.ops import evidence_oracle
 from tests.ops.evidence_cases import (
     assert_accurate,

@@ -11,9 +11,9 @@ from PIL import Image
 
 import fastta
 from fastta.cli import main
-from fastta.encoders.encoder import Encoder
-from fastta.encoders.location import DEFAULT_AUX_MODEL, DEFAULT_LABEL_MODEL
-from fastta.sources.images import class_folders, find_images
+from fastta.io.images import class_folders, find_images
+from fastta.models.encoder import Encoder
+from fastta.models.location import DEFAULT_AUX_MODEL, DEFAULT_LABEL_MODEL
 from tests.conftest import SHARED
 
 

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from starlette.responses import PlainTextResponse
 
-from fastta.web.guard import Guard, loopback_hosts
+from fastta.web.guard import AccessGuard, loopback_hosts
 from fastta.web.server import listen, serving
 
 
@@ -14,7 +14,9 @@ def client():
         host, port = listener.getsockname()
         assert host == "127.0.0.1"
         hosts = loopback_hosts(port)
-        app = Guard(PlainTextResponse("inside"), token="right", hosts=hosts, public=("/static/",))
+        app = AccessGuard(
+            PlainTextResponse("inside"), token="right", hosts=hosts, public=("/static/",)
+        )
         address = f"http://{host}:{port}"
         with serving(app, listener), httpx.Client(base_url=address, trust_env=False) as client:
             yield client

@@ -13,15 +13,15 @@ import httpx
 import pytest
 
 from fastta.cli import build_parser, main
-from fastta.cli.classify.preparation import prepare
 from fastta.demo import CLASSES, MODEL, draw_pictures
-from fastta.web import worker as worker_module
-from fastta.web.limits import Limits
+from fastta.jobs.stream.preparation import prepare
+from fastta.web.serve import worker as worker_module
+from fastta.web.serve.app import make_app
+from fastta.web.serve.limits import Limits
+from fastta.web.serve.worker import Worker
 from fastta.web.server import listen, serving
-from fastta.web.service import make_app
-from fastta.web.worker import Worker
-from tests.classifier.conftest import toy
-from tests.classifier.test_inputs import as_bytes
+from tests.jobs.stream.conftest import toy
+from tests.jobs.stream.test_inputs import as_bytes
 
 IMAGES = [as_bytes(picture) for picture in draw_pictures(8, shifted=True)[0]]
 TIMEOUT = 60

@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from fastta import ops, reference
-from fastta.caches import GaussianCache, RoseCache, RtaCache, TdaCache
 from fastta.core.tensors import unit
-from fastta.joint.kernels import KernelPasses
-from fastta.reference.joint import Evidence, Passes
-from fastta.reference.joint_graph import Links
+from fastta.methods.gaussian.cache import GaussianCache
+from fastta.methods.joint.graph import Links
+from fastta.methods.joint.kernels import KernelTables
+from fastta.methods.joint.mathematics import Evidence, TorchTables
+from fastta.methods.rose.cache import RoseCache
+from fastta.methods.rta.cache import RtaCache
+from fastta.methods.tda.cache import TdaCache
 
 TOLERANCE = 1e-4  # of a result's largest value
 # More classes than a card has multiprocessors, of which few occur, so that entries are replaced.
@@ -47,12 +50,12 @@ def _cache(make: Callable[..., Any], problem: _Problem) -> list[Tensor]:
 
 
 def _joint(problem: _Problem) -> list[Tensor]:
-    passes, logits = KernelPasses() if problem.on_kernels else Passes(), 20 * problem.cosines
-    beliefs = passes.beliefs(logits, problem.normal(_CLASSES), 0.5, problem.labels > 0)
+    tables, logits = KernelTables() if problem.on_kernels else TorchTables(), 20 * problem.cosines
+    beliefs = tables.beliefs(logits, problem.normal(_CLASSES), 0.5, problem.labels > 0)
     rows = torch.arange(_IMAGES, device=problem.device)
     links = Links.of(_IMAGES, rows, rows.roll(1), problem.normal(_IMAGES).abs())
     evidence = Evidence.of(beliefs, problem.features, 0.7)
-    return [beliefs, passes.logits(logits, problem.features, links, evidence)]
+    return [beliefs, tables.logits(logits, problem.features, links, evidence)]
 
 
 def _stages(problem: _Problem) -> list[Tensor]:

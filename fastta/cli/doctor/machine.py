@@ -7,8 +7,8 @@ import torch
 
 from fastta import __version__
 from fastta.core import native
-from fastta.encoders.encoder import choose_precision
-from fastta.encoders.vit import routes
+from fastta.models.encoder import choose_precision
+from fastta.models.vit import routes
 
 _LIBRARIES = ("torch", "transformers", "open_clip_torch")
 

@@ -12,10 +12,10 @@ import pytest
 import torch
 
 from fastta.demo import CLASSES
-from fastta.encoders.encoder import Encoder
-from fastta.sources.images import find_images
-from tests.classifier.conftest import toy
+from fastta.io.images import find_images
+from fastta.models.encoder import Encoder
 from tests.cli.classify.conftest import PHOTOS, TOY, draw_folders, rows_of
+from tests.jobs.stream.conftest import toy
 
 
 def paths(rows):

@@ -12,11 +12,11 @@ import pytest
 
 import fastta
 from fastta.cli.classify import state
-from fastta.cli.rows import FileOutput
 from fastta.demo import CLASSES
+from fastta.io.rows import FileOutput
 from fastta.methods.adapter import Adapter
-from tests.classifier.conftest import assert_same_state, toy
 from tests.cli.classify.conftest import PHOTOS, TOY, draw_folders, rows_of
+from tests.jobs.stream.conftest import assert_same_state, toy
 
 RUN = ["photos", "--state", "state", "-o", "out.csv"]
 RTA = ["--method", "rta", "--views", "2", "--set", "episodic=false"]

@@ -10,7 +10,7 @@ import pytest
 
 import fastta
 from fastta.cli.classify import state
-from fastta.core.locks import sole_writer
+from fastta.io.outputs.locks import sole_writer
 from fastta.methods.adapter import Adapter
 from tests.cli.classify.conftest import PHOTOS, draw_folders
 from tests.cli.classify.test_state import (

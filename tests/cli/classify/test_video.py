@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageChops, ImageStat
 
 from fastta.demo import CLASSES, draw_pictures
-from fastta.sources.video import read_frames
+from fastta.io.video import read_frames
 
 av = pytest.importorskip("av")
 PICTURES, LABELS = draw_pictures(6)

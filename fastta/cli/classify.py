@@ -1,0 +1,178 @@
+"""`fastta classify`: images in, a row of predictions for each."""
+
+import argparse
+import os
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastta.cli.arguments import (
+    add_image_arguments,
+    add_model_arguments,
+    add_output_arguments,
+    add_set_argument,
+    add_threshold_arguments,
+    at_least,
+    chosen_models,
+    find_methods_here,
+)
+from fastta.cli.console import Status, progress_bar, say
+from fastta.jobs import defaults
+from fastta.methods.registry import PRESETS
+
+if TYPE_CHECKING:
+    from fastta.io.outputs import Output
+    from fastta.jobs.stream.preparation import StreamChoices
+    from fastta.jobs.stream.run import StreamRun
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_image_arguments(parser)
+    parser.add_argument(
+        "--fps", type=rate, metavar="N", help="frames to take from a video each second (default: 1)"
+    )
+    group = add_method_arguments(parser)
+    group.add_argument(
+        "--seed", type=at_least(0), default=0, metavar="N", help="of the shuffle (default: 0)"
+    )
+    group.add_argument(
+        "--keep-order", action="store_true", help="adapt in the order given, not in a shuffle"
+    )
+    add_output_arguments(parser)
+
+
+def add_method_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    """Adds all that `stream_choices` reads but the classes."""
+    group = parser.add_argument_group("adaptation")
+    group.add_argument(
+        "--method",
+        type=_method_name,
+        metavar="NAME",
+        help=f"{', '.join(PRESETS)} or module:Class (default: {defaults.STREAM_METHOD})",
+    )
+    add_set_argument(group, "an option of the method, such as alpha=2; can be repeated")
+    group.add_argument(
+        "--views",
+        type=at_least(1),
+        metavar="N",
+        help="crops of each image to encode (default: 64 for rta, tpt, c-tpt and mta, otherwise 1)",
+    )
+    group.add_argument(
+        "--backend",
+        default="auto",
+        choices=["auto", "native", "torch"],
+        help="what runs the cache: fused kernels or plain PyTorch (default: %(default)s)",
+    )
+    group.add_argument("--state", metavar="FILE", help="resume from this file, and save to it")
+    group.add_argument("--examples", metavar="DIR", help="labelled examples, a folder a class")
+    add_threshold_arguments(group)
+    add_model_arguments(parser)
+    return group
+
+
+def rate(text: str) -> float:
+    if not 1e-6 <= float(text) <= 1e6:
+        raise ValueError(text)
+    return float(text)
+
+
+def _method_name(text: str) -> str:
+    if text not in PRESETS and ":" not in text:
+        raise argparse.ArgumentTypeError(
+            f"invalid choice: {text!r} (choose from {', '.join(PRESETS)})"
+        )
+    return text
+
+
+def stream_choices(args: argparse.Namespace, *, is_feed: bool) -> "StreamChoices":
+    from fastta.jobs.stream.preparation import StreamChoices
+
+    find_methods_here(args.method)
+    options: dict[str, Any] = {} if args.views is None else {"views": args.views}
+    for name, values in args.settings:
+        if len(values) > 1:
+            raise ValueError(f"--set {name} takes one value here: `fastta eval` compares several")
+        options[name] = values[0]
+    threshold = args.min_similarity
+    if "min_similarity" in options:
+        if threshold is not None or args.calibrate:
+            raise ValueError("give only one of --min-similarity, --calibrate and --set for it")
+        threshold = options.pop("min_similarity")
+        threshold = -1 if threshold is None else threshold
+    running = chosen_models(args) | {"backend": args.backend}
+    if is_feed and not args.store:  # its images seldom come again, and would crowd out others
+        running["store"] = False
+    names = ("classes", "templates", "method", "state", "examples", "calibrate")
+    named = {name: getattr(args, name) for name in names}
+    return StreamChoices(options=options, running=running, min_similarity=threshold, **named)
+
+
+def run(args: argparse.Namespace) -> int:
+    from fastta.cli.files import chosen_destination, chosen_images, named_inputs
+    from fastta.io.earlier_rows import unless_plain_rows
+    from fastta.io.outputs import nothing_lost
+    from fastta.io.outputs.locks import sole_writer
+
+    passed_over: Counter[str] = Counter()
+    found, destination = chosen_images(args, passed_over), chosen_destination(args)
+    with ExitStack() as claims:
+        if args.state is not None:
+            _check_state_name(args.state, destination.file)
+            claims.enter_context(sole_writer(args.state))
+        # A feed has no place to resume from, so its rows are added to those of the run before.
+        append = not isinstance(found, list) and os.path.exists(args.state or "")
+        loss = nothing_lost if append else unless_plain_rows()
+        output = claims.enter_context(destination.claim(loss, named_inputs(args)))
+
+        from fastta.jobs.stream.run import StreamRun, footage_of  # brings torch, so it comes last
+
+        images = footage_of(found, args.fps) or found
+        choices = stream_choices(args, is_feed=not isinstance(images, list))
+        seed = None if args.keep_order else args.seed
+        job = StreamRun(images, choices, destination, say, seed=seed)
+        return _follow(args, job, output, append, passed_over)
+
+
+def _check_state_name(state: str, output: str | None) -> None:
+    from fastta.jobs.destination import check_file_name
+
+    check_file_name("--state", state)
+    if output and Path(state).resolve() == Path(output).resolve():
+        raise ValueError("--output and --state name the same file")
+    if output and Path(f"{state}.rows").resolve() == Path(output).resolve():
+        raise ValueError(f"--state keeps its own rows in {output}: choose another --output")
+
+
+def _follow(
+    args: argparse.Namespace,
+    job: "StreamRun",
+    output: "Output | None",
+    append: bool,
+    passed_over: Counter[str],
+) -> int:
+    from fastta.cli.summary import Summary
+
+    started, summary = time.monotonic(), Summary(passed_over)
+    summary.add(job.finished_rows())
+    with progress_bar(job.total, initial=summary.rows) as bar:
+
+        def count(rows: list[dict[str, Any]]) -> None:
+            summary.add(rows)
+            bar.update(len(rows))
+
+        job.run(output, count, append=append)
+
+    classifier, seconds = job.classifier, time.monotonic() - started
+    backend = getattr(classifier.cache, "backend", None)
+    method = (
+        f"{classifier.method} ({f'{backend} back end, ' if backend else ''}{classifier.device})"
+    )
+    how = f"into {len(classifier.classes):,} classes with {method} in {seconds:.1f} s"
+    lines = summary.histogram() if args.histogram else []
+    lines += summary.lines("Classified", how, classifier.route, classifier.min_similarity)
+    if job.total and args.method is None and args.state is None:
+        lines.append("For a whole folder, fastta label is more accurate.")
+    say("\n".join(lines))
+    return Status.SOME_IMAGES_FAILED if summary.failed else Status.OK

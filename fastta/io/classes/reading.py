@@ -1,0 +1,88 @@
+"""Finds out what kind of class list it is given, and hands it to that kind's reader."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from fastta.core.options import MAX_CLASSES
+from fastta.io.classes.class_list import ClassList, named, shown, warn
+from fastta.io.classes.lines import from_lines
+from fastta.io.classes.structured import (
+    LIST_KEYS,
+    MAX_YAML_LETTERS,
+    Pairs,
+    from_data,
+    parse_json,
+    parse_yaml,
+)
+from fastta.io.images import class_folders
+from fastta.io.spreadsheet import FENCE, plain_text, read_text, without_markers
+
+Descriptions = str | Sequence[str]
+ClassSource = (
+    str
+    | os.PathLike[str]
+    | Iterable[str]
+    | Mapping[str, Descriptions]
+    | Mapping[int, str]
+    | Mapping[str, int]
+)
+
+MAX_FILE_BYTES = 32 << 20
+PYTHON_LITERAL = re.compile(r"[\[{]\s*'|\{\s*[0-9]+\s*:")  # which YAML can read
+YAML_LIST = re.compile(rf"^({'|'.join(LIST_KEYS)}):( *[\[{{]| *(#.*)?\n+( +\S|- ))", re.MULTILINE)
+
+
+def read_classes(source: ClassSource | ClassList) -> ClassList:
+    """Classes from a list, a mapping, the text of a list, a file or a folder."""
+    if isinstance(source, ClassList):
+        return source
+    if isinstance(source, Mapping):
+        return from_data(Pairs(list(source.items())))
+    if not isinstance(source, str | os.PathLike):
+        return named(list(itertools.islice(source, MAX_CLASSES + 1)))
+    if os.path.isdir(source):
+        names = [folder.name for folder in class_folders(source)]
+        if len(names) < 2:
+            raise ValueError(f"{source} must hold a folder for each of at least 2 classes")
+        return named(names)
+    if isinstance(source, os.PathLike) or os.path.exists(source):
+        text = read_text(source, MAX_FILE_BYTES)
+        try:
+            return _from_text(text, Path(source).suffix.lower())
+        except ValueError as error:
+            raise ValueError(f"{source}: {error}") from None
+    if not re.search(r"[,;\t\r\n]", source):
+        name = repr(source) if len(source) < 1000 else shown(source)
+        raise ValueError(f"{name} is neither a file nor a list of classes such as cat,dog")
+    return _from_text(plain_text(source))
+
+
+def _from_text(text: str, suffix: str = "") -> ClassList:
+    text = _fenced_part(text)
+    bare = without_markers(text)
+    start = bare.lstrip()[:100]
+    if PYTHON_LITERAL.match(start):
+        return from_data(parse_yaml(bare))
+    if suffix == ".json" or start.startswith(("[", "{")):
+        return from_data(parse_yaml(bare) if suffix in (".yaml", ".yml") else parse_json(bare))
+    if suffix in (".yaml", ".yml") or YAML_LIST.search(bare, endpos=MAX_YAML_LETTERS):
+        data = parse_yaml(bare)
+        if isinstance(data, list | Pairs):
+            return from_data(data, is_settings=True)
+    return from_lines(text)
+
+
+def _fenced_part(text: str) -> str:
+    """The code block of a chat's answer or a README, on the lines where it was."""
+    if "`" not in text:
+        return text
+    fences = list(itertools.islice(FENCE.finditer(text), 3))
+    if len(fences) != 2:
+        return text
+    before, after = text[: fences[0].start()], text[fences[1].end() :]
+    if outside := before.strip() or after.strip():
+        warn(f"only the fenced block is read as classes, and not {shown(outside)}")
+    return "\n" * before.count("\n") + text[fences[0].end() : fences[1].start()]

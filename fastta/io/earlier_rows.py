@@ -1,0 +1,104 @@
+"""Whether the rows of an earlier run can be replaced, or hold something of the user's."""
+
+import csv
+import itertools
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from fastta.core.words import counted
+from fastta.io.labels import NO_CLASS_CELL
+from fastta.io.outputs import LossCheck
+from fastta.io.rows import COLUMNS, LABEL_COLUMNS, VIDEO_COLUMNS, Row
+
+# Whether the run has the user's label for a path: this very label, or with None any.
+HasLabel = Callable[[str, str | None], bool]
+
+_NUMBERS = ("confidence", "similarity", "uncertainty", "time")
+_WORDS = {"labelled_by": ("model", "user", "audit"), "check": ("yes",)}
+_ENTRY = {"label", "probability"}  # of `top`
+_NOT_OURS = "does not hold rows as fastta writes them"
+
+
+class _Changed(Exception):
+    """Its message says what was found."""
+
+
+def unless_plain_rows(has_label: HasLabel = lambda path, label: False) -> LossCheck:
+    def loss(path: Path) -> str | None:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            try:
+                count = sum(_would_lose_label(row, has_label) for row in _rows_in(file))
+            except _Changed as found:
+                return str(found)
+            except (csv.Error, ValueError, TypeError, LookupError, AttributeError):
+                return _NOT_OURS
+        return (
+            f"holds {counted(count, 'label')} of yours that this run was not given"
+            if count
+            else None
+        )
+
+    return loss
+
+
+def _rows_in(file: TextIO) -> Iterator[Row]:
+    """Each row with `top1`, and without its empty cells."""
+    first = file.readline(1 << 20)
+    lines = itertools.chain([first], file)
+    for row in _json_rows(lines) if first.startswith("{") else _csv_rows(lines):
+        filled = {column: cell for column, cell in row.items() if cell not in (None, "")}
+        if not _is_plain(filled):
+            raise _Changed(f"has been typed into, in the row of {row['path']!r}")
+        yield filled
+
+
+def _json_rows(lines: Iterator[str]) -> Iterator[Row]:
+    for row in map(json.loads, filter(str.strip, lines)):
+        top = row.pop("top")
+        _check_columns([*row, *(key for entry in top for key in entry.keys() - _ENTRY)])
+        yield row | {"top1": top[0]["label"] if top else None}
+
+
+def _csv_rows(lines: Iterator[str]) -> Iterator[Row]:
+    rows = csv.DictReader(lines, restkey="beyond the header", strict=True)
+    header = list(rows.fieldnames or ())
+    ranked = {f"top{k}{end}" for k in range(1, len(header)) for end in ("", "_probability")}
+    _check_columns([column for column in header if column not in ranked])
+    for row in rows:
+        _check_columns([column for column in row if column not in ranked])
+        yield row
+
+
+def _check_columns(columns: list[str]) -> None:
+    if not set(COLUMNS) <= set(columns):
+        raise _Changed(_NOT_OURS)
+    known = (*COLUMNS, *LABEL_COLUMNS, *VIDEO_COLUMNS)
+    if own := [c for c in columns if c not in known or columns.count(c) > 1]:
+        raise _Changed(f"has a column of your own, {own[0]!r}")
+
+
+def _is_plain(row: Row) -> bool:
+    numbers = [cell for c, cell in row.items() if c in _NUMBERS or c.endswith("_probability")]
+    has_words = all(row[column] in words for column, words in _WORDS.items() if column in row)
+    return has_words and all(map(_is_number, numbers)) and ("error" in row) != ("confidence" in row)
+
+
+def _is_number(cell: str | float) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def _would_lose_label(row: Row, has_label: HasLabel) -> bool:
+    label, correction = row.get("label"), row.get("correction")
+    is_users = row.get("labelled_by", "model") != "model"
+    if correction and not (is_users and not label and correction == NO_CLASS_CELL):
+        return not has_label(row["path"], correction)
+    if label and ("error" in row or label != row.get("top1", label)):
+        return not has_label(row["path"], label)
+    # A label that the row only repeats is outdated by any that the user has given since.
+    return is_users and not has_label(row["path"], None)

@@ -1,0 +1,22 @@
+"""Finds images in folders, and decodes them to what a person sees."""
+
+from fastta.io.images.finding import EXTENSIONS, NO_CLASS_FOLDER, class_folders, find_images
+from fastta.io.images.header import MAX_PIXELS
+from fastta.io.images.reading import (
+    ImageSource,
+    opened_image,
+    read_content,
+    read_image,
+)
+
+__all__ = [
+    "EXTENSIONS",
+    "MAX_PIXELS",
+    "NO_CLASS_FOLDER",
+    "ImageSource",
+    "class_folders",
+    "find_images",
+    "opened_image",
+    "read_content",
+    "read_image",
+]

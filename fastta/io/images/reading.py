@@ -1,0 +1,163 @@
+"""Decodes an image to what a person sees."""
+
+import errno
+import functools
+import io
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import ExifTags, Image
+
+from fastta.io.images import jpeg, tiff
+from fastta.io.images.budget import Budget
+from fastta.io.images.colours import in_srgb
+from fastta.io.images.finding import EXTENSIONS
+from fastta.io.images.header import (
+    MAX_CAMERA_PIXELS,
+    MAX_PIXELS,
+    Header,
+    Refused,
+    checked_pixels,
+)
+from fastta.io.images.levels import to_eight_bits
+
+ImageSource = str | os.PathLike[str] | bytes | Image.Image
+
+LARGE_PIXELS = 1 << 25
+MAX_FILE_BYTES = 2 << 30
+PIXELS_IN_FLIGHT = Budget(MAX_PIXELS)
+
+PNG_DEPTH = 24  # where a header keeps the bits of a sample
+J2K_START, J2K_DEPTH = b"\xff\x4f\xff\x51", 42
+HEIC_BRANDS = {b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1"}
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def read_image(source: ImageSource, *, min_side: int | None = None) -> Image.Image:
+    """An upright sRGB image, on white where it is transparent.
+
+    A large image comes at a fraction of its size if both sides stay at least `min_side`.
+    Raises an OSError where the file can't be opened, and otherwise a ValueError with the cause.
+    """
+    with opened_image(source, min_side=min_side) as image:
+        return image
+
+
+@contextmanager
+def opened_image(source: ImageSource, *, min_side: int | None = None) -> Iterator[Image.Image]:
+    """As `read_image`, but its pixels count against the process's budget until the block ends.
+
+    It waits while other threads hold too many, so do not wait for those threads in the block.
+    """
+    if isinstance(source, Image.Image):
+        header = Header(checked_pixels(source.size, MAX_CAMERA_PIXELS), lambda: source)
+    else:
+        content = source if isinstance(source, bytes) else read_content(source)
+        with _failures_as_damage():
+            header = _open(content, min_side)
+    with PIXELS_IN_FLIGHT.share(header.cost):
+        with _failures_as_damage():
+            image = _as_seen(header.decode(), min_side)
+        del header  # and with it the pixels as they were stored
+        yield image
+
+
+def read_content(path: str | os.PathLike[str]) -> bytes:
+    """An image file's bytes. Hashing and decoding these, and not the file, keeps the two alike."""
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
+        kind = "pipe" if stat.S_ISFIFO(status.st_mode) else "device"  # these may never end
+        # Both an OSError, which names the file, and a ValueError.
+        raise io.UnsupportedOperation(errno.EINVAL, f"a {kind}, not an image file", os.fspath(path))
+    if status.st_size > MAX_FILE_BYTES:
+        raise ValueError(f"the file is past the limit of {MAX_FILE_BYTES >> 30} GiB")
+    return Path(path).read_bytes()
+
+
+@functools.cache
+def _formats() -> list[str]:
+    """The formats of EXTENSIONS. Pillow knows others, and runs Ghostscript on one of them."""
+    with suppress(ImportError):
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+    known = Image.registered_extensions()
+    return sorted({known[suffix] for suffix in EXTENSIONS & set(known)} & set(Image.OPEN))
+
+
+@contextmanager
+def _failures_as_damage() -> Iterator[None]:
+    try:
+        yield
+    except (Refused, MemoryError):
+        raise
+    except Exception as error:  # each decoder fails in ways of its own
+        raise ValueError(f"the image is damaged or cut off: {error}") from None
+
+
+def _open(content: bytes, min_side: int | None) -> Header:
+    if not content:
+        raise Refused("the file is empty")
+    if content.startswith(jpeg.SIGNATURE):
+        return jpeg.open_jpeg(content, min_side)
+    if content.startswith(tiff.SIGNATURES) and (header := tiff.open_tiff(content)):
+        return header
+    image = _identify(content)
+    pixels = checked_pixels(image.size, MAX_CAMERA_PIXELS if image.format == "HEIF" else MAX_PIXELS)
+    if decoder := _deep_colour_decoder(image, content):
+        return Header(4 * pixels, lambda: _from_samples(decoder(content), image))
+    return Header(pixels, lambda: image)
+
+
+def _identify(content: bytes) -> Image.Image:
+    """As Image.open, whose own limit on pixels is one setting for the user's whole program."""
+    for factory, accepts in (Image.OPEN[name] for name in _formats()):
+        if accepts and accepts(content[:16]) is True:
+            with suppress(SyntaxError):  # AVIF and HEIC can begin alike
+                return factory(io.BytesIO(content), "")
+    if content[4:12] in HEIC_BRANDS and "HEIF" not in _formats():
+        raise Refused("HEIC needs an extra: pip install 'fastta[heic]'")
+    raise Refused("not an image in a known format, or cut off")
+
+
+def _deep_colour_decoder(
+    image: Image.Image, content: bytes
+) -> Callable[[bytes], np.ndarray] | None:
+    """Of 16-bit colour Pillow keeps the high bytes, which leaves a 12-bit image nearly black."""
+    if image.mode not in ("LA", "RGB", "RGBA"):
+        return None
+    if image.format == "PNG" and content[PNG_DEPTH] == 16:
+        return imagecodecs.png_decode
+    if image.format == "JPEG2000" and content[content.find(J2K_START) + J2K_DEPTH] + 1 == 16:
+        return imagecodecs.jpeg2k_decode
+    return None
+
+
+def _from_samples(samples: np.ndarray, opened: Image.Image) -> Image.Image:
+    image = to_eight_bits(samples, has_alpha=samples.shape[-1] in (2, 4))
+    image.info = {key: opened.info[key] for key in ("icc_profile", "exif") if key in opened.info}
+    return image
+
+
+def _as_seen(image: Image.Image, min_side: int | None) -> Image.Image:
+    image.load()
+    is_large = image.width * image.height > LARGE_PIXELS
+    seen = in_srgb(image, max(1, min(image.size) // min_side) if min_side and is_large else 1)
+    turn = None
+    with suppress(Exception):  # viewers show a photo with damaged EXIF data as it is stored
+        turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    seen.info = {}  # so that reading the result again changes nothing
+    return seen if turn is None else seen.transpose(turn)

@@ -1,0 +1,147 @@
+"""The rows of `classify` and `label`, as CSV or JSON Lines, in the order the images were given."""
+
+import csv
+import io
+import json
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+from fastta.io.outputs import Output
+from fastta.io.spreadsheet import as_text, path_as_text
+
+Row = dict[str, Any]
+COLUMNS = ("path", "label", "confidence", "similarity", "uncertainty", "error")
+LABEL_COLUMNS = ("labelled_by", "check", "correction")  # what `label` adds
+VIDEO_COLUMNS = ("time",)
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # "csv" or "jsonl"
+    top_k: int
+    last_columns: tuple[str, ...] = ()
+
+    def header(self) -> str:
+        if self.name == "jsonl":
+            return ""
+        ranks = range(1, self.top_k + 1)
+        top = (f"top{k}{end}" for k in ranks for end in ("", "_probability"))
+        return _csv_line([*COLUMNS, *top, *self.last_columns])
+
+    def line(self, row: Row) -> str:
+        if self.name == "jsonl":
+            return json.dumps(row) + "\n"
+        top = [value for entry in row["top"] for value in entry.values()]
+        cells = [row[column] for column in COLUMNS[1:]] + (top or [None] * 2 * self.top_k)
+        cells += [row[column] for column in self.last_columns]
+        guarded = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+        return _csv_line([path_as_text(row["path"]), *guarded])
+
+
+def _csv_line(cells: Iterable[Any]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(cells)  # its own line end makes it quote both CR and LF
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
+class StreamOutput:
+    """For a terminal or a pipe: a row waits until the rows before it have been written."""
+
+    def __init__(self, stream: TextIO, header: str, finished: dict[int, str]) -> None:
+        self._stream = stream
+        self._waiting: dict[int, str] = {}
+        self._next = 0
+        self._write(header)
+        self.add(finished)
+
+    def add(self, lines: dict[int, str]) -> None:
+        """`lines` are keyed by their place in the order given."""
+        self._waiting |= lines
+        ready = []
+        while self._next in self._waiting:
+            ready.append(self._waiting.pop(self._next))
+            self._next += 1
+        self._write("".join(ready))
+
+    def close(self) -> None:
+        """After an interruption, write the finished rows that were still waiting."""
+        self._write(_in_order(self._waiting))
+
+    def _write(self, text: str) -> None:
+        if text:
+            from tqdm import tqdm  # which keeps a progress bar below the rows
+
+            tqdm.write(text, self._stream, end="")
+            self._stream.flush()
+
+
+class FileOutput:
+    """Rows reach the file as they finish, so a kill loses none, and are put in order at the end."""
+
+    def __init__(
+        self, output: Output, header: str, finished: dict[int, str], *, in_order: bool
+    ) -> None:
+        self._output, self._header = output, header
+        self._lines = None if in_order else dict(finished)
+
+    def add(self, lines: dict[int, str]) -> None:
+        if self._lines is not None:
+            self._lines |= lines
+        path = self._output.path
+        header = "" if path.exists() and path.stat().st_size else self._header
+        self._output.append(_encoded(header + "".join(lines.values())))
+
+    def close(self) -> None:
+        if self._lines is not None:
+            self._output.write(_encoded(self._header + _in_order(self._lines)))
+
+
+def open_rows(
+    stack: ExitStack,
+    output: Output | None,
+    header: str,
+    finished: dict[int, str],
+    *,
+    in_order: bool = True,
+    append: bool = False,
+) -> StreamOutput | FileOutput:
+    """Start `output`, or else standard output, with the finished rows. `stack` closes it."""
+    rows: StreamOutput | FileOutput
+    if output is None:
+        rows = StreamOutput(sys.stdout, header, finished)
+    elif output.is_stream:
+        rows = StreamOutput(stack.enter_context(output.open_stream()), header, finished)
+    else:
+        if append and output.path.exists():
+            _prepare_to_append(output, header)
+        else:
+            output.write(_encoded(header + _in_order(finished)))
+        rows = FileOutput(output, header, finished, in_order=in_order)
+    stack.callback(rows.close)
+    return rows
+
+
+def _prepare_to_append(output: Output, header: str) -> None:
+    with output.path.open("rb") as file:
+        if not (first := file.readline()):
+            return
+        if not first.startswith(_encoded(header or '{"path"')):
+            raise ValueError(
+                f"{output.path} has other columns, so the feed's rows can't be added to it"
+            )
+        file.seek(-1, os.SEEK_END)
+        if file.read(1) != b"\n":  # a kill cut the last row off
+            output.append(b"\n")
+
+
+def _in_order(lines: dict[int, str]) -> str:
+    return "".join(lines[place] for place in sorted(lines))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,1 @@
+"""A whole folder labelled at once, for `label` and `review`."""

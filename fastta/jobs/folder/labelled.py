@@ -1,0 +1,174 @@
+"""What `fastta.label` returns: predictions that follow the user's labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, overload
+
+import torch
+
+from fastta.core.labels import NO_CLASS
+from fastta.core.options import check_integer
+from fastta.core.tensors import product
+from fastta.io.classes import ClassList, ClassSource, class_key
+from fastta.io.inputs import Images
+from fastta.io.labels import Labels, Photos
+from fastta.jobs.folder.audit import Audit, Named
+from fastta.jobs.prediction import Prediction, overruled, predictions_from
+from fastta.jobs.setup import Setup
+from fastta.methods.joint.collection import Collection
+from fastta.methods.prompts import Prompts, resolve_classes
+from fastta.methods.threshold import threshold_from
+from fastta.models.encoded import Encoded, selected, without_errors
+
+_ROWS_AT_ONCE = 4096
+
+
+class Labelled(Sequence[Prediction]):
+    """A Prediction for each image, in the order given. They follow changes to `collection`."""
+
+    def __init__(
+        self, encoded: Encoded, prompts: Prompts, setup: Setup, options: dict[str, Any]
+    ) -> None:
+        self.paths, self._errors, self._encoded = encoded.paths, encoded.errors, encoded
+        self._prompts, self._setup, self._options = prompts, setup, options
+        self._asked: set[int] = set()  # the audit's images in a labels file, answered or not
+        self._calibration: tuple[torch.Tensor, float] | None = None
+
+    @cached_property
+    def collection(self) -> Collection:
+        """The images' features, in the same order."""
+        encoder = self._setup.main
+        encoded = selected(vars(self).pop("_encoded"), range(len(self)), encoder.device)
+        options = {"aux": encoded.aux, "logit_scale": encoder.logit_scale, **self._options}
+        return Collection(encoded.features, self._prompts.text, **options)
+
+    @cached_property
+    def audit(self) -> Audit:
+        """Measures how accurate the labels are."""
+        return Audit(self.collection, self._photos, self._numbered)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._prompts.classes.names
+
+    @property
+    def route(self) -> str:
+        """How the images were encoded, in words."""
+        return self._setup.route
+
+    @property
+    def to_check(self) -> torch.Tensor:
+        """(N,) bool: as `Collection.to_check`, without the images that the audit has settled."""
+        marks = self.collection.to_check.clone()
+        marks[list(self.audit.answers)] = False
+        return marks
+
+    def teach(self, answers: Named) -> None:
+        """Give images, by index, the names of their classes, or None for no class.
+
+        A label is final for its image, and spreads to images like it.
+        """
+        numbered = self._numbered(answers)
+        self.collection.teach(list(numbered), list(numbered.values()))
+
+    def suggest(self, n: int, *, exclude: Iterable[int] = ()) -> list[int]:
+        """Up to `n` images that are most worth labelling, best first, and none of the audit's."""
+        return self.collection.suggest(n, exclude={*exclude, *self._asked, *self.audit.answers})
+
+    def set_classes(
+        self, classes: ClassSource | ClassList, previous: Sequence[int | None] | None = None
+    ) -> None:
+        """Change the classes. Labels follow their names or, for a renaming, `previous`.
+
+        `previous[i]` is the old index of new class i, or None if it is new.
+        """
+        new = resolve_classes(classes)
+        prompts = self._setup.prompts(new, self._prompts.templates)
+        previous = new.indices_in(self._prompts.classes) if previous is None else previous
+        calibration = self._calibration
+        if calibration and self.collection.min_similarity != self._threshold(*calibration):
+            calibration = None  # the user has set another since
+        self.collection.set_classes(prompts.text, previous)
+        self.audit._follow(previous)
+        self._prompts = prompts
+        if calibration:
+            self.collection.min_similarity = self._threshold(*calibration)
+
+    def calibrate(self, images: Images, *, keep: float = 0.95) -> float:
+        """Set the threshold to keep about that share of images like these, and return it."""
+        pipeline = self._setup.pipeline(with_aux=False)
+        features = without_errors(pipeline.run_all(images)).features
+        self.collection.min_similarity = threshold = self._threshold(features, keep)
+        self._calibration = (features, keep)
+        return threshold
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __iter__(self) -> Iterator[Prediction]:
+        return self._predictions(range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> Prediction: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Prediction]: ...
+    def __getitem__(self, index: int | slice) -> Prediction | list[Prediction]:
+        rows = range(len(self))[index]
+        return (
+            list(self._predictions(rows))
+            if isinstance(rows, range)
+            else next(self._predictions([rows]))
+        )
+
+    def __repr__(self) -> str:
+        return f"<Labelled: {len(self):,} images, {len(self.classes):,} classes>"
+
+    @cached_property
+    def _photos(self) -> Photos:
+        return Photos(self.paths)
+
+    def _threshold(self, features: torch.Tensor, keep: float) -> float:
+        return threshold_from(product(features, self._prompts.text).amax(-1), keep)
+
+    def _numbered(self, answers: Named) -> dict[int, int]:
+        places = self._prompts.classes.indices_by_key()
+
+        def place(name: str | None) -> int:
+            if name is not None and (not isinstance(name, str) or class_key(name) not in places):
+                raise ValueError(f"{name!r} is not the name of a class")
+            return NO_CLASS if name is None else places[class_key(name)]
+
+        last = len(self) - 1
+        return {check_integer("an index", i, 0, last): place(name) for i, name in answers.items()}
+
+    def _apply(self, labels: Labels) -> None:
+        """Make the classes and all of the user's answers those of a labels file."""
+        if labels.classes != self._prompts.classes:
+            self.set_classes(labels.classes)
+        answers = labels.answers.items()
+        taught = self._numbered({i: answer.label for i, answer in answers if not answer.audit})
+        if taught != self.collection.taught:  # or an audit's answer would cost a new fit
+            self.collection.forget(list(self.collection.taught))
+            self.collection.teach(list(taught), list(taught.values()))
+        self.audit._answers = self._numbered({i: a.label for i, a in answers if a.audit})
+        self._asked = labels.asked
+
+    def _predictions(self, rows: Sequence[int]) -> Iterator[Prediction]:
+        collection = self.collection
+        audited, taught = self.audit.answers, collection.taught
+        similarity, rejected = collection.similarity, collection.rejected
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = list(rows[start : start + _ROWS_AT_ONCE])
+            columns = collection._logits_of(some), similarity[some], rejected[some], None
+            paths = [self.paths[row] for row in some]
+            made = predictions_from(*columns, names=self.classes, paths=paths)
+            for row, prediction in zip(some, made, strict=True):
+                if error := self._errors[row] or prediction.error:
+                    yield Prediction(path=prediction.path, error=error)
+                elif row not in audited or row in taught:
+                    yield prediction
+                elif audited[row] == NO_CLASS:
+                    yield replace(prediction, label=None, index=None)
+                else:
+                    yield overruled(prediction, audited[row], self.classes)

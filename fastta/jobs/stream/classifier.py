@@ -1,0 +1,339 @@
+"""Images in, predictions out."""
+
+import itertools
+import os
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from operator import index
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastta.core.checks import check_floats, check_rows
+from fastta.core.forks import fork_safe_lock
+from fastta.core.labels import renumbered
+from fastta.core.options import check_flag
+from fastta.core.tensors import unit
+from fastta.io.classes import ClassList, ClassSource, TemplateSource, class_key
+from fastta.io.inputs import Images
+from fastta.io.records import write_record
+from fastta.jobs import defaults
+from fastta.jobs.prediction import Prediction, overruled, predictions_from
+from fastta.jobs.setup import Setup
+from fastta.jobs.stream.migrations import current_classifier
+from fastta.jobs.stream.record import notes_in, record_of, restored, settings_of
+from fastta.methods.adapter import Adapter
+from fastta.methods.contract import Can, Maker
+from fastta.methods.factory import CUSTOM, choose_method, preset_of
+from fastta.methods.prompts import Prompts, resolve_classes, resolve_templates
+from fastta.methods.threshold import threshold_from
+from fastta.models.encoded import Encoded, readable_rows, selected, without_errors
+from fastta.models.encoder import ModelSource
+from fastta.state.records import Record, StrPath, read_record
+
+
+class Classifier:
+    """Labels images with a model such as CLIP or SigLIP, and adapts to them as they go by.
+
+    The default `model` is SigLIP, or ViT-B-16 if only `pretrained` is given.
+    `method` is a method's name, "module:Class", or a callable that makes one from text features.
+    Further keywords are its options. Threads can share a Classifier. See docs/api.md.
+    """
+
+    _labelled: dict[str, int]  # the user's labels, by the image's key
+
+    def __init__(
+        self,
+        classes: ClassSource,
+        *,
+        model: ModelSource | None = None,
+        pretrained: StrPath | None = None,
+        aux_model: ModelSource | None = None,
+        method: str | Maker = defaults.STREAM_METHOD,
+        templates: TemplateSource | None = None,
+        min_similarity: float | None = None,
+        device: torch.device | str | None = None,
+        precision: str = "auto",
+        backend: str = "auto",
+        batch_size: int | None = None,
+        workers: int | None = None,
+        store: StrPath | bool = False,
+        **options: Any,
+    ) -> None:
+        spec = choose_method(method, options)
+        if spec.sees_whole_set:
+            command = "label" if spec.name == "joint" else "eval"
+            raise ValueError(f"{spec.name} needs all the images at once: use fastta {command}")
+        class_list, template_list = resolve_classes(classes), resolve_templates(templates)
+        setup = Setup(model, pretrained, aux_model, device, precision, batch_size, workers, store)
+        prompts = setup.prompts(class_list, template_list, spec.tuning)
+        offers: dict[str, Any] = {"backend": backend, "aux_dim": setup.aux_dim}
+        adapter = Adapter(spec, prompts.text, setup.main.logit_scale, **offers)
+        self._assemble(setup, prompts, adapter, backend)
+        if min_similarity is not None:
+            self.min_similarity = min_similarity
+
+    def classify(self, images: Images, *, adapt: bool = True) -> Iterator[Prediction]:
+        """A prediction for each image, lazily and in the order given: `encode`, then `predict`.
+
+        It learns a batch at a time, so stopping early leaves it having learned from the rest of
+        the current batch too. With `adapt=False` it learns nothing.
+        """
+        return self._classify(images, check_flag("adapt", adapt))
+
+    def encode(self, images: Images) -> Encoded:
+        """The images' `.features`, `.aux`, `.paths` and `.errors`. Nothing is learned."""
+        encoded = self._pipeline.run_all(images, self._position, keyed=True)
+        if not readable_rows(encoded):  # so nothing has shown the features' width
+            shape = (*encoded.views.shape[:2], self._adapter.text.shape[1])
+            return replace(encoded, views=encoded.views.new_full(shape, torch.nan))
+        return encoded
+
+    def encode_batches(self, images: Images) -> Generator[Encoded, None, None]:
+        """As `encode`, lazily and a batch at a time, for more images than memory holds."""
+        yield from self._pipeline.run(
+            images, itertools.count(self._position), keyed=lambda: bool(self._labelled)
+        )
+
+    def predict(
+        self,
+        features: Encoded | Tensor | np.ndarray,
+        *,
+        aux: Tensor | np.ndarray | None = None,
+        adapt: bool = True,
+    ) -> list[Prediction]:
+        """A prediction for each row of what `encode` gave, or of this model's (B, d) features."""
+        batch = features if isinstance(features, Encoded) else self._as_encoded(features, aux)
+        rows = readable_rows(batch)
+        good = batch if len(rows) == len(batch) else selected(batch, rows)
+        with self._lock:
+            scored = iter(self._score(good, check_flag("adapt", adapt)) if rows else ())
+            self._position += len(batch) if adapt else 0
+        outcomes = zip(batch.paths, batch.errors, strict=True)
+        return [Prediction(path=path, error=e) if e else next(scored) for path, e in outcomes]
+
+    def teach(self, images: Images, labels: Iterable[str | int] | str | int) -> None:
+        """Learn from labelled examples. A label, a name or an index, is final for its image."""
+        self._adapter.require(Can.TEACH)
+        examples = self._pipeline.run_all(images, keyed=True)
+        if not len(examples) and isinstance(images, str | os.PathLike):
+            raise ValueError(f"there are no images in {images}")
+        is_one = isinstance(labels, str) or not isinstance(labels, Iterable)
+        given: list[Any] = [labels] * len(examples) if is_one else list(labels)  # type: ignore[arg-type]
+        if len(given) != len(examples):
+            raise ValueError(f"there are {len(examples)} images but {len(given)} labels")
+        with self._lock:
+            indices = _indices(given, self._prompts.classes)
+            if given:
+                self._adapter.teach(self._reduced(examples), indices, examples.aux)
+                self._labelled.update(zip(map(str, examples._keys), indices, strict=True))
+
+    def calibrate(self, images: Images, *, keep: float = 0.95) -> float:
+        """Set `min_similarity` to keep about that share of images like these, and return it."""
+        typical = self._pipeline.run_all(images)
+        with self._lock:
+            similarity = self._adapter.cosines(self._reduced(typical)).amax(-1)
+            self.min_similarity = threshold = threshold_from(similarity, keep)
+        return threshold
+
+    def set_classes(
+        self, classes: ClassSource | ClassList, *, templates: TemplateSource | None = None
+    ) -> None:
+        """Add, remove and reorder classes, keeping what was learned for the names that stay."""
+        prompts, new = self._prompts, resolve_classes(classes)
+        with self._lock:
+            old = prompts.classes, prompts.templates
+            previous = new.indices_in(prompts.classes)
+            prompts.set_classes(new, old[1] if templates is None else resolve_templates(templates))
+            try:
+                self._adapter.set_classes(prompts.text, previous)
+            except Exception:
+                prompts.set_classes(*old)
+                raise
+            self._labelled = renumbered(self._labelled, previous)
+
+    def reset(self) -> None:
+        """Forget the images seen and the examples taught."""
+        with self._lock:
+            self._adapter.reset()
+            if self._prompts.tuner is not None:
+                self._prompts.tuner.reset()
+            self._position, self._labelled = 0, {}
+
+    def save(self, path: StrPath, *, notes: Mapping[str, Any] | None = None) -> None:
+        """Write the settings and all that was learned, but not the model's weights.
+
+        `notes` are values of your own that JSON can hold. They come back as `.notes`.
+        """
+        self._pipeline.flush()  # a run that goes on from the file then finds what this one would
+        write_record(path, self._record(notes))
+
+    @classmethod
+    def load(
+        cls,
+        path: StrPath,
+        *,
+        model: ModelSource | None = None,
+        pretrained: StrPath | None = None,
+        aux_model: ModelSource | None = None,
+        method: str | Maker | None = None,
+        device: torch.device | str | None = None,
+        precision: str | None = None,
+        backend: str = "auto",
+        batch_size: int | None = None,
+        workers: int | None = None,
+        store: StrPath | bool = False,
+    ) -> "Classifier":
+        """As `fastta.load`. The models' arguments say where the same models are now.
+
+        `method` is needed for a method of your own. What is None keeps its saved value.
+        """
+        record = read_record(path)
+        changes: dict[str, Any] = {"model": model, "pretrained": pretrained, "aux_model": aux_model}
+        changes |= {"precision": precision, "batch_size": batch_size, "workers": workers}
+        try:
+            return cls._restore(record, device, backend, method, store=store, **changes)
+        except ValueError as error:
+            raise ValueError(f"cannot load {path}: {error}") from None
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._prompts.classes.names
+
+    @property
+    def method(self) -> str:
+        """The method's name, which is "custom" for a callable."""
+        return self._adapter.spec.name
+
+    @property
+    def cache(self) -> Any:
+        """The method itself, or None for zero-shot and TPT."""
+        return self._adapter.method
+
+    @property
+    def device(self) -> torch.device:
+        return self._setup.main.device
+
+    @property
+    def route(self) -> str:
+        """How images are encoded on this machine, in words."""
+        return self._setup.route
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that the results depend on, apart from what was learned, as `save` writes it."""
+        with self._lock:
+            return settings_of(self._setup, self._prompts, self._adapter)
+
+    @property
+    def min_similarity(self) -> float | None:
+        """An image whose `similarity` is lower gets no label and never enters the cache."""
+        return self._adapter.min_similarity
+
+    @min_similarity.setter
+    def min_similarity(self, value: float | None) -> None:
+        with self._lock:
+            self._adapter.min_similarity = value
+
+    def __repr__(self) -> str:
+        model = self._setup.main.location.model or "a loaded model"
+        return f"<Classifier: {len(self.classes)} classes, {self.method} on {model}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        spec = self._adapter.spec
+        method: str | Maker | None = (
+            None  # for ours the record is enough: a lambda can't be pickled
+        )
+        if spec.contract and not type(self.cache).__module__.startswith("fastta."):
+            method = spec.contract.make if spec.name == CUSTOM else spec.name
+        arguments = (self._record(), self.device, self._backend, method)
+        return partial(Classifier._restore, **self._setup.unsaved()), arguments
+
+    def _assemble(self, setup: Setup, prompts: Prompts, adapter: Adapter, backend: str) -> None:
+        self._backend = backend
+        self._setup, self._prompts, self._adapter = setup, prompts, adapter
+        self._pipeline = setup.pipeline(adapter.spec.views)
+        self._lock = fork_safe_lock(outer=True)
+        self._position = 0  # images seen, unreadable ones included
+        self._labelled = {}
+        self.notes: dict[str, Any] = {}
+        if warning := preset_of(adapter.spec.name).warning:
+            warnings.warn(warning, stacklevel=3)
+        if setup.aux and adapter.method is not None and not adapter.takes_aux:
+            warnings.warn(f"{self.method} makes no use of the aux model's features", stacklevel=3)
+
+    def _classify(self, images: Images, adapt: bool) -> Iterator[Prediction]:
+        # Without adaptation the stream stands still, so the images' order changes nothing.
+        positions = itertools.count(self._position, 1 if adapt else 0)
+        with closing(
+            self._pipeline.run(images, positions, keyed=lambda: bool(self._labelled))
+        ) as batches:
+            for batch in batches:
+                yield from self.predict(batch, adapt=adapt)
+
+    def _score(self, batch: Encoded, adapt: bool) -> list[Prediction]:
+        check_rows("features", batch.features, self._adapter.text.shape[1], self.device)
+        features, tuned = self._prompts.reduce(batch.views, update=adapt)
+        scores = self._adapter.step(features, tuned=tuned, aux=batch.aux, update=adapt)
+        columns = (scores.logits, scores.similarity, scores.rejected, scores.uncertainty)
+        predictions = predictions_from(*columns, names=self.classes, paths=batch.paths)
+        for row, key in enumerate(batch._keys):
+            if key in self._labelled and not predictions[row].error:
+                predictions[row] = overruled(predictions[row], self._labelled[key], self.classes)
+        return predictions
+
+    def _as_encoded(self, features: Any, aux: Any) -> Encoded:
+        features = check_floats("features", features).to(self.device)
+        rows = torch.atleast_2d(
+            check_rows("features", features, self._adapter.text.shape[1], self.device)
+        )
+        if aux is not None:
+            aux = torch.atleast_2d(unit(check_floats("aux", aux))).float().to(self.device)
+            if len(aux) != len(rows):
+                raise ValueError(f"there are {len(rows)} features but {len(aux)} rows of aux")
+        blank: list[str | None] = [None] * len(rows)
+        return Encoded(
+            paths=blank, errors=blank, views=unit(rows).float()[:, None], aux=aux, _keys=blank
+        )
+
+    def _reduced(self, examples: Encoded) -> Tensor:
+        """(N, d) features as the method would get them."""
+        return self._prompts.reduce(without_errors(examples).views, update=False)[0]
+
+    def _record(self, notes: Mapping[str, Any] | None = None) -> Record:
+        with self._lock:
+            parts = self._setup, self._prompts, self._adapter
+            return record_of(*parts, self._position, self._labelled, notes)
+
+    @classmethod
+    def _restore(
+        cls,
+        record: Record,
+        device: torch.device | str | None,
+        backend: str,
+        method: str | Maker | None = None,
+        **changes: Any,
+    ) -> "Classifier":
+        record = current_classifier(record)
+        setup, prompts, adapter = restored(record, backend, method, device=device, **changes)
+        self = cls.__new__(cls)
+        self._assemble(setup, prompts, adapter, backend)
+        self._position, self.notes = record.settings["position"], notes_in(record)
+        self._labelled = dict(record.settings["labelled"])
+        return self
+
+
+def _indices(labels: Iterable[str | int], classes: ClassList) -> list[int]:
+    by_name = classes.indices_by_key()
+    indices = []
+    for label in labels:
+        found = by_name.get(class_key(label), -1) if isinstance(label, str) else index(label)
+        if not 0 <= found < len(classes.names):
+            raise ValueError(f"the label {label!r} is not one of the classes")
+        indices.append(found)
+    return indices

@@ -1,1 +1,0 @@
-"""The parts of `fastta.Collection`. Its mathematics is in `fastta.reference.joint`."""

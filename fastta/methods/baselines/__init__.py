@@ -1,0 +1,1 @@
+"""Published rivals, in plain PyTorch."""

@@ -1,0 +1,163 @@
+"""The Gaussian method: a linear head on top of CLIP, refitted at fixed stream positions.
+
+docs/gaussian.md explains each formula. A "joined" row is a unit feature followed by its unit aux
+feature, if there is one.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fastta.core.checks import MAX_DIM
+from fastta.core.options import flag, integer, number
+from fastta.core.tensors import product
+from fastta.methods.cache.classes import Classes
+from fastta.methods.cache.slots import MAX_CAPACITY, CacheOptions, Slots, Verdict
+from fastta.methods.gaussian.head import Head, Sums, fit_head
+from fastta.methods.gaussian.trend import Trend, sharpened
+
+SHORTEST_INTERVAL = 32
+LONGEST_INTERVAL = 4096
+LABEL_SHARPNESS = 1.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianOptions(CacheOptions):
+    alpha: float = number(2.0, 0, 1000)
+    balance: float = number(1.0, 0, 10)
+    follow: float = number(1.0, 0, 10)
+    capacity: int = integer(5, 1, MAX_CAPACITY)
+    aux_dim: int | None = integer(None, 1, MAX_DIM)
+    use_aux: bool = flag(True)
+
+    @property
+    def aux_width(self) -> int:
+        """How many columns of a joined row are the aux feature's."""
+        return self.aux_dim if self.aux_dim and self.use_aux else 0
+
+    @property
+    def generation(self) -> int | None:
+        """The sums hold the current generation of steps and the one before it."""
+        return None if self.max_age is None else max(1, self.max_age // 2)
+
+    def interval_of(self, position: int) -> range:
+        """The stream positions that share a head with this one. Its refit comes at their end."""
+        quarter = (1 << position.bit_length()) // 8  # of the last power of two
+        length = min(max(quarter, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+        lengths = [length] if self.generation is None else [length, self.generation]
+        return range(
+            max(position - position % n for n in lengths),
+            min(position - position % n + n for n in lengths),
+        )
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    options: GaussianOptions
+    classes: Classes
+    slots: Slots  # each class's latest features, to recognise duplicates by; they do not vote
+    pending: Tensor  # (LONGEST_INTERVAL, D): joined rows to learn from, by position; else 0
+    added: Tensor  # (LONGEST_INTERVAL, C): what their steps added to the cooled zero-shot logits
+    head: Head
+    trend: Trend
+    sums: Sums
+    recent: Sums | None  # with max_age, the current generation's part of the sums
+
+    def step(self, feature: Tensor, update: bool, aux: Tensor | None = None) -> Tensor:
+        """The logits of one unit feature. The caller refits at the end of each interval."""
+        joined = feature if aux is None else torch.cat([feature, aux])
+        cosines = self.classes.cosines(feature)
+        logits = self.head_logits(joined, cosines)
+        doubt = self.apply_trend(logits, cosines)
+        if update:
+            position = int(self.slots.tally.sum())
+            verdict = self._admit(feature, cosines, position)
+            if verdict in (Verdict.FILLED, Verdict.REPLACED) and self._is_new_scene(feature):
+                zero_shot, row = self.options.logit_scale * cosines, position % LONGEST_INTERVAL
+                self.pending[row] = joined
+                cooling = self.head.inverse_temperature * (1 - doubt) + doubt
+                self.added[row] = logits - cooling * zero_shot
+                self.trend.anchor.copy_(feature)
+                self.trend.observe(zero_shot + self.head.bias, self.head.in_play)
+            self.count(verdict)
+        return logits
+
+    def count(self, verdict: Verdict) -> None:
+        self.slots.count(verdict)
+
+    def head_logits(self, joined: Tensor, cosines: Tensor) -> Tensor:
+        head = self.head
+        learned = self.classes.equal_classes.tie(product(joined, head.directions)).add_(
+            head.offsets
+        )
+        return learned.addcmul_(cosines, self.options.logit_scale * head.inverse_temperature)
+
+    def apply_trend(self, logits: Tensor, cosines: Tensor) -> Tensor:
+        """Complete the head's logits in place, and return how far they went back to zero-shot.
+
+        The head is doubted while the classes that are coming are ones that it has hardly seen.
+        """
+        head, zero_shot = self.head, self.options.logit_scale * cosines
+        doubt = (self.trend.forecast() * head.novelty).mean().clamp(0, 1)
+        logits += doubt * (zero_shot - logits)
+        logits += self.classes.equal_classes.tie(head.follow * self.trend.prior(head.in_play))
+        return doubt
+
+    def refit(self, interval: range) -> None:
+        """Learn from the interval that has just ended. Nothing here waits for the device."""
+        rows = slice(first := interval.start % LONGEST_INTERVAL, first + len(interval))
+        news = self._summarise(self.pending[rows], self.added[rows])
+        self.pending[rows], self.added[rows] = 0, 0
+        for sums in filter(None, (self.sums, self.recent)):
+            for total, more in zip(sums.parts(), news.parts(), strict=True):
+                total += more
+
+        options, lately = self.options, self.trend.slow.clone()
+        if self.recent is not None and interval.stop % (options.generation or 1) == 0:
+            for total, recent in zip(self.sums.parts(), self.recent.parts(), strict=True):
+                total.copy_(recent)
+                recent.zero_()
+            self.trend.forget()
+        text = options.logit_scale * self.classes.text
+        fit_head(self.head, self.sums, lately, text, alpha=options.alpha, balance=options.balance)
+        self.head.follow.copy_(options.follow * self.head.inverse_temperature)
+        self.tie_head()
+
+    def tie_head(self) -> None:
+        for by_class in (self.head.directions.T, self.head.offsets, self.head.bias):
+            self.classes.equal_classes.tie(by_class)
+
+    def _admit(self, feature: Tensor, cosines: Tensor, position: int) -> Verdict:
+        if self.classes.rejects(cosines):
+            return Verdict.REJECTED
+        label = int(cosines.argmax())
+        # The kernels replace the highest rank, which this makes the oldest entry.
+        rank = self.slots.ranks.new_tensor([-position, 0])
+        oldest = int(self.slots.positions[label].argmin())
+        return self.slots.offer(feature, label, rank, lambda *_: oldest)[0]
+
+    def _is_new_scene(self, feature: Tensor) -> bool:
+        """A camera's many frames of one scene are one piece of evidence, not many."""
+        return bool((feature * self.trend.anchor).sum() < self.head.same_scene)
+
+    def _summarise(self, rows: Tensor, added: Tensor) -> Sums:
+        """Label the rows that are not zero."""
+        learned = rows.any(1, keepdim=True)
+        features = rows[:, : self.classes.text.shape[1]]
+        logits = self.classes.cosines(features).mul_(self.options.logit_scale)
+        shares = sharpened(logits).mul_(learned).sum(0)
+        reach = (logits / 2).softmax(1).mul_(learned).sum(0)
+        # Zero-shot at full strength, so that the head's mistakes feed less on themselves.
+        labels = logits.add_(added).mul_(LABEL_SHARPNESS).softmax(1)
+        # Subnormal numbers would make the product many times slower on a CPU.
+        labels = torch.threshold_(labels, 1e-20, 0).mul_(learned)
+        return Sums(
+            seen=learned.sum(),
+            features=rows.sum(0),
+            squares=product(rows.T, rows.T),
+            shares=shares,
+            reach=reach,
+            counts=labels.sum(0),
+            by_class=product(labels.T, rows.T),
+        )

@@ -1,0 +1,1 @@
+"""ROSE-TTA: confident, noise-stable features vote on each new one."""

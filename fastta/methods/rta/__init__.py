@@ -1,0 +1,1 @@
+"""RTA: evidence and its loss, and a cache ranked by uncertainty."""

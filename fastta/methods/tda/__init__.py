@@ -1,0 +1,1 @@
+"""TDA: a positive and a negative cache."""

@@ -1,0 +1,117 @@
+"""Choosing how an image tower runs on this processor."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fastta.core import processor
+from fastta.core.tensors import unit
+from fastta.models.pixels import FixedSizeTower
+from fastta.models.protocols import ImageTower, Pixels
+from fastta.models.vit.cores import in_parts
+from fastta.models.vit.network import Network, Stem
+from fastta.models.vit.products import ROWS
+
+FAITHFUL = ("bf16-products", "fp16-weights")  # the precisions that "auto" may take in fp32's place
+FAST_SIDE = 5 / 7  # of the grid of patches: 160 pixels for 224, and half the tokens
+# The least cosine to fp32 on a trial image. bf16's leaves room above 0.999 for harder images.
+_LEAST_COSINE = {"fp32": 0.9999999, "fp16-weights": 0.9999, "bf16": 0.9997, "int8": 0.95}
+_NARROWEST_ROUNDED = 256  # below that the products are not where the time goes
+
+
+@dataclass(frozen=True)
+class Route:
+    products: str  # "fp32", "fp16-weights", "fp16", "bf16" or "int8"
+    packed: bool = False  # or else the library's own modules run
+    fewer_tokens: bool = False
+
+    @property
+    def precision(self) -> str:
+        """Routes with the same name give the same features, but for rounding."""
+        if self.fewer_tokens:
+            return f"fast-{self.products}"
+        return "bf16-products" if self.packed and self.products == "bf16" else self.products
+
+    def __str__(self) -> str:
+        if not self.packed:
+            return f"plain PyTorch in {self.products}"
+        packed = "fp16 weights" if self.products == "fp16-weights" else f"{self.products} products"
+        return f"packed {packed}" + " on half the tokens" * self.fewer_tokens
+
+
+def candidates(precision: str, device: torch.device) -> list[Route]:
+    """The packed routes that a setting allows here, the fastest first."""
+    if device.type != "cpu" or precision in ("fp16", "bf16") or not processor.has_onednn():
+        return []
+    faster = {"bf16": processor.multiplies_bf16(), "fp16-weights": processor.suits_fbgemm()}
+    products = [*(name for name in faster if faster[name] and precision != "fp32"), "fp32"]
+    if precision == "fast":
+        return [Route(name, True, fewer_tokens=True) for name in ("int8", *products)]
+    return [Route(name, True) for name in products]
+
+
+def fastest(
+    tower: ImageTower, size: tuple[int, int], routes: list[Route]
+) -> tuple[ImageTower, Route] | None:
+    """The first route that passes a trial. None for a model that none can run."""
+    if not routes or not isinstance(tower, FixedSizeTower) or tower.read_design is None:
+        return None
+    trial = _trial_image(size)
+    try:
+        design = tower.read_design()
+        exact = Network(design, "fp32")
+        features = PackedTower(tower, Stem(design, size), exact).encode(trial)
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+        return None  # an architecture that the readers do not know
+    if not _agree(features, tower.encode(trial), "fp32"):
+        return None
+    for route in routes:
+        stem = Stem(design, size, FAST_SIDE if route.fewer_tokens else 1)
+        reference = PackedTower(tower, stem, exact)
+        if route.products == "fp32":
+            return reference, route
+        if route.products == "int8" or design.blank.shape[1] >= _NARROWEST_ROUNDED:
+            rounded = PackedTower(tower, stem, Network(design, route.products))
+            if _agree(rounded.encode(trial), reference.encode(trial), route.products):
+                return rounded, route
+    return None
+
+
+def on_route(tower: ImageTower, size: tuple[int, int], route: Route) -> ImageTower:
+    """With no trial, for a route that this model has passed it on."""
+    if not route.packed:
+        return tower
+    assert isinstance(tower, FixedSizeTower) and tower.read_design is not None  # noqa: PT018
+    design = tower.read_design()
+    stem = Stem(design, size, FAST_SIDE if route.fewer_tokens else 1)
+    return PackedTower(tower, stem, Network(design, route.products))
+
+
+class PackedTower:
+    def __init__(self, plain: FixedSizeTower, stem: Stem, network: Network) -> None:
+        self.prepare, self._normalize = plain.prepare, plain.normalize
+        self._stem, self._network = stem, network
+
+    def encode(self, images: Pixels) -> Tensor:
+        def features(part: slice) -> Tensor:
+            pixels = self._stem.resized(torch.stack(list(images[part])).cpu())
+            return self._network(self._stem, self._normalize(pixels))
+
+        return unit(in_parts(features, len(images), max(1, ROWS // self._stem.tokens)))
+
+
+def _trial_image(size: tuple[int, int]) -> Tensor:
+    """Clouds, which have detail at every scale as photos do."""
+    generator = torch.Generator().manual_seed(0)
+    layers = [torch.rand(1, 3, side, side, generator=generator) - 0.5 for side in (3, 9, 27, 81)]
+    clouds = torch.stack([F.interpolate(layer, size, mode="bicubic") for layer in layers]).sum(0)
+    return (128 + 100 * clouds).clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+
+
+def _agree(features: Tensor, expected: Tensor, products: str) -> bool:
+    if features.shape != expected.shape:
+        return False
+    cosine = F.cosine_similarity(features.double(), expected.double())
+    return float(cosine) >= _LEAST_COSINE[products]

@@ -1,1 +1,0 @@
-"""Users' files: image folders, class lists and feature files."""

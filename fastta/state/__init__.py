@@ -1,0 +1,1 @@
+"""The file format and its migrations, and what every stateful thing shares."""

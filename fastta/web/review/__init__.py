@@ -1,0 +1,1 @@
+"""The review page: its routes, its state and its static files."""

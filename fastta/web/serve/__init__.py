@@ -1,0 +1,1 @@
+"""A Classifier behind HTTP."""

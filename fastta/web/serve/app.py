@@ -1,0 +1,199 @@
+"""The routes of `fastta serve`."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+import prometheus_client as prometheus
+from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel, ValidationError
+from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
+from starlette.responses import RedirectResponse
+
+from fastta import __version__
+from fastta.jobs.prediction import Prediction, likeliest
+from fastta.web.serve.worker import Worker
+
+PUBLIC_PATHS = ("/health", "/docs", "/openapi.json", "/static-offline-docs/")
+MOST_FILES = 256
+_DOCS_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+_FILE = {"type": "string", "format": "binary"}
+_FORM = {"type": "object", "properties": {"images": {"type": "array", "items": _FILE}}}
+_BODIES = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": _FILE}}
+_IMAGES = {"requestBody": {"required": True, "content": _BODIES}}
+_JSON = {"application/json": {"schema": {"$ref": "#/components/schemas/Classes"}}}
+_CLASSES = {"requestBody": {"required": True, "content": _JSON}}
+
+
+class Candidate(BaseModel):
+    label: str
+    probability: float
+
+
+class Result(BaseModel):
+    name: str | None  # of the uploaded file
+    label: str | None
+    index: int | None
+    confidence: float | None
+    similarity: float | None
+    uncertainty: float | None
+    error: str | None
+    top: list[Candidate]
+
+
+class Results(BaseModel):
+    predictions: list[Result]
+
+
+class Classes(BaseModel):
+    classes: list[str] | dict[str, list[str] | str]
+
+
+class Taught(BaseModel):
+    taught: int
+    saved: bool
+
+
+def make_app(worker: Worker) -> FastAPI:
+    app: FastAPI = FastAPIOffline(title="fastta", version=__version__, redoc_url=None)
+    app.openapi = _with_token(app.openapi)  # type: ignore[method-assign]
+    classifier, metrics = worker.classifier, _Metrics()
+    worker.on_batch = metrics.batches.observe
+
+    async def change(action: Callable[[], Any]) -> None:
+        try:
+            await asyncio.wrap_future(worker.change(action))
+        except (ValueError, TypeError) as error:
+            raise HTTPException(422, str(error)) from None
+        except OSError as error:
+            detail = f"The change is in force, but could not be saved: {error.strerror}"
+            raise HTTPException(507, detail) from None
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("docs")
+
+    @app.post("/classify", openapi_extra=_IMAGES)
+    async def classify(
+        request: Request, adapt: bool = True, top_k: Annotated[int, Query(ge=0)] = 3
+    ) -> Results:
+        """A prediction for the body's image, or each file of a form. A bad one fails alone."""
+        started = time.monotonic()
+        names, images = await _uploads(request)
+        predictions, classes = await asyncio.wrap_future(worker.classify(images, adapt))
+        metrics.count(predictions, time.monotonic() - started)
+        results = [
+            Result(name=name, top=likeliest(p, classes, top_k), **p.to_dict())  # type: ignore[arg-type]
+            for name, p in zip(names, predictions, strict=True)
+        ]
+        return Results(predictions=results)
+
+    @app.post("/teach", openapi_extra=_IMAGES)
+    async def teach(request: Request, label: Annotated[list[str], Query()]) -> Taught:
+        """Learn from examples, with one `label` for all or one each, and then save the state."""
+        _, images = await _uploads(request)
+        await change(lambda: classifier.teach(images, label[0] if len(label) == 1 else label))
+        metrics.examples.inc(len(images))
+        return Taught(taught=len(images), saved=worker.can_save)
+
+    @app.get("/classes")
+    def classes() -> Classes:
+        return Classes(classes=list(classifier.classes))
+
+    @app.put("/classes", openapi_extra=_CLASSES)
+    async def set_classes(request: Request) -> Classes:
+        """Names, or names with descriptions. What was learned for the names that stay is kept."""
+        try:  # whatever its Content-Type, since `curl -d` calls JSON a form
+            new = Classes.model_validate_json(await request.body())
+        except (ValidationError, ClientDisconnect):
+            raise HTTPException(422, 'Send JSON such as {"classes": ["cat", "dog"]}.') from None
+        await change(lambda: classifier.set_classes(new.classes))
+        return classes()
+
+    @app.get("/stats")
+    def stats() -> dict[str, Any]:
+        """The method, and what became of the images so far."""
+        own = classifier._adapter.stats()
+        facts = {"method": classifier.method, "device": str(classifier.device)}
+        return facts | {"min_similarity": classifier.min_similarity, **own}
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        if worker.save_error:
+            raise HTTPException(503, f"The state could not be saved: {worker.save_error}")
+        return {"status": "ok"}
+
+    @app.get("/metrics")
+    def prometheus_metrics() -> Response:
+        content = prometheus.generate_latest(metrics.registry)
+        return Response(content, media_type=prometheus.CONTENT_TYPE_LATEST)
+
+    return _with_docs_policy(app)
+
+
+class _Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        named: dict[str, Any] = {"namespace": "fastta", "registry": registry}
+        self._images = prometheus.Counter("images", "Images classified", ["outcome"], **named)
+        self._seconds = prometheus.Histogram("request_seconds", "Time to classify", **named)
+        self.examples = prometheus.Counter("examples", "Examples taught", **named)
+        sizes = [2**power for power in range(9)]
+        self.batches = prometheus.Histogram(
+            "batch_images", "Images a batch", buckets=sizes, **named
+        )
+
+    def count(self, predictions: list[Prediction], seconds: float) -> None:
+        self._seconds.observe(seconds)
+        for p in predictions:
+            self._images.labels("error" if p.error else "labelled" if p.label else "rejected").inc()
+
+
+async def _uploads(request: Request) -> tuple[list[str | None], list[bytes]]:
+    """The names and the bytes of the images in a request. Nothing is ever fetched or opened."""
+    kind = request.headers.get("content-type", "").lower()
+    try:
+        if not kind.startswith("multipart/form-data"):
+            body = await request.body()
+            if not body or kind.startswith(("application/json", "text/")):
+                raise HTTPException(
+                    415 if body else 400, "Send an image's bytes, or a form of files."
+                )
+            return [None], [body]
+        async with request.form(max_files=MOST_FILES, max_fields=MOST_FILES) as form:
+            files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
+            if not files or len(files) < len(form.multi_items()):
+                raise HTTPException(400, "The form must hold image files, and nothing else.")
+            return [file.filename for file in files], [await file.read() for file in files]
+    except ClientDisconnect:
+        raise HTTPException(400, "The body was cut off.") from None
+
+
+def _with_token(describe: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+    """The guard checks the token, and this lets the OpenAPI page send it."""
+
+    def description() -> dict[str, Any]:
+        schema = describe()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}, {}]}
+
+    return description
+
+
+def _with_docs_policy(app: FastAPI) -> FastAPI:
+    """The OpenAPI page starts from an inline script, which the guard's own policy forbids."""
+    route = next(route for route in app.routes if getattr(route, "path", "") == "/docs")
+    render: Callable[[Request], Awaitable[Response]] = route.endpoint  # type: ignore[attr-defined]
+    app.router.routes.remove(route)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs(request: Request) -> Response:
+        page = await render(request)
+        page.headers["Content-Security-Policy"] = _DOCS_POLICY
+        return page
+
+    return app

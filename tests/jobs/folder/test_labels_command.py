@@ -1,0 +1,80 @@
+"""`fastta label` with --labels, --suggest, --audit and --sort-into."""
+
+import csv
+from collections import Counter
+from pathlib import Path
+
+from tests.cli.classify.conftest import rows_of
+from tests.jobs.folder.conftest import PATHS, TRUTH
+
+
+def read(name):
+    return rows_of(Path(name).read_text())
+
+
+def save(name, rows):
+    """As Excel does in much of Europe."""
+    with open(name, "w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_rounds_of_questions_collect_in_one_file(command):
+    def fill_in():
+        rows = read("mine.csv")
+        filled = [{**row, "label": TRUTH[PATHS.index(row["path"])]} for row in rows]
+        lines = [",".join(rows[0]), *(",".join(row.values()) for row in filled)]
+        Path("mine.csv").write_text("\n".join(lines))
+
+    printed = command("--suggest", "5").out
+    assert command("--suggest", "5", "-o", "mine.csv").status == 0
+    assert Path("mine.csv").read_text() == printed
+    fill_in()
+    command("--suggest", "5", "--audit", "20", "-o", "mine.csv")
+    assert [bool(row["label"]) for row in read("mine.csv")] == [True] * 5 + [False] * 25
+    assert "lacks answers for 20 images" in command("--labels", "mine.csv").err
+    fill_in()
+
+    outcome = command("--labels", "mine.csv")
+    rows = outcome.rows
+    assert Counter(row["labelled_by"] for row in rows) == {"user": 10, "audit": 20, "model": 30}
+    for row, truth in zip(rows, TRUTH, strict=True):
+        assert row["labelled_by"] == "model" or (row["label"], row["check"]) == (truth, "")
+    assert any(row["check"] == "yes" for row in rows)
+    assert "95% interval" in outcome.err
+    assert "of 20 wrong" in outcome.err
+
+
+def test_corrections_are_read_back_and_never_written_over(command):
+    rows = command().rows
+    rows[0]["correction"], rows[1]["correction"] = "Gear", "no class"
+    save("first.csv", rows)
+    typed = Path("first.csv").read_bytes()
+    for flags in ([], ["--labels", "first.csv"], ["--suggest", "3"]):
+        assert command(*flags, "-o", "first.csv").status == 1
+    assert Path("first.csv").read_bytes() == typed
+
+    for _ in range(2):
+        assert command("--labels", "first.csv", "-o", "second.csv").status == 0
+    assert [(row["label"], row["labelled_by"]) for row in read("second.csv")[:3]] == [
+        *(("gear", "user"), ("", "user"), (read("second.csv")[2]["top1"], "model"))
+    ]
+    assert command("--labels", "second.csv").rows == read("second.csv")
+
+
+def test_a_mistake_shows_before_any_model_is_loaded(command):
+    Path("mine.csv").write_text("path,label\n00.png,star\n01.png,stra\n")
+    outcome = command("--labels", "mine.csv", "--model", "local-dir:missing")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "mine.csv: line 3: 'stra' is not one of the classes" in outcome.err
+
+
+def test_sorting_again_leaves_each_photo_once(command):
+    command("--sort-into", "sorted")
+    Path("mine.csv").write_text("path,label,class_change\n00.png,blob,\n,blob,added\n")
+    outcome = command("--labels", "mine.csv", "--sort-into", "sorted")
+    assert "out of the folders of their old labels" in outcome.err
+    expected = {Path("sorted", row["label"], Path(row["path"]).name) for row in outcome.rows}
+    assert set(Path("sorted").glob("*/*")) == expected
+    assert Path("sorted/blob/00.png") in expected
