@@ -8,8 +8,9 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from fastta.methods.joint.graph import Links
-from fastta.methods.joint.kernels import KernelTables
-from fastta.methods.joint.mathematics import Evidence, TorchTables
+from fastta.methods.joint.kernels import KernelBackend
+from fastta.methods.joint.mathematics import Evidence, TorchBackend
+from fastta.methods.joint.settings import JointSettings
 
 SHAPES = [(0, 3), (1, 2), (7, 67), (70, 5), (3, 530)]
 CLOSE = {"rtol": 1e-4, "atol": 1e-5, "check_device": False}
@@ -31,18 +32,18 @@ def case(count, classes, device):
 @pytest.mark.parametrize(("count", "classes"), SHAPES)
 def test_the_kernels_agree_with_the_reference(device, count, classes):
     logits, bias, kept, embedding, links = case(count, classes, device)
-    kernels, reference = KernelTables(), TorchTables()
+    kernels, reference = KernelBackend(), TorchBackend()
     beliefs = reference.beliefs(logits, bias, 0.55, kept)
     assert_close(kernels.beliefs(logits, bias, 0.55, kept), beliefs, **CLOSE)
     assert_close(
         kernels.sizes(logits, bias, 1, kept), reference.sizes(logits, bias, 1, kept), **CLOSE
     )
-    given = (logits, embedding, links, Evidence.of(beliefs, embedding, 0.7))
+    given = (logits, embedding, links, Evidence.of(beliefs, embedding, 0.7, JointSettings()))
     assert_close(kernels.logits(*given), reference.logits(*given), **CLOSE)
 
 
 def test_links_that_point_outside_stay_within_bounds(device):
     logits, _, _, embedding, links = case(7, 5, device)
     wild = replace(links, starts=9 * links.starts - 20, columns=1000 * links.columns - 2000)
-    evidence = Evidence.of(logits.softmax(1), embedding, 0.7)
-    assert KernelTables().logits(logits, embedding, wild, evidence).isfinite().all()
+    evidence = Evidence.of(logits.softmax(1), embedding, 0.7, JointSettings())
+    assert KernelBackend().logits(logits, embedding, wild, evidence).isfinite().all()

@@ -11,8 +11,9 @@ from fastta import ops, reference
 from fastta.core.tensors import unit
 from fastta.methods.gaussian.cache import GaussianCache
 from fastta.methods.joint.graph import Links
-from fastta.methods.joint.kernels import KernelTables
-from fastta.methods.joint.mathematics import Evidence, TorchTables
+from fastta.methods.joint.kernels import KernelBackend
+from fastta.methods.joint.mathematics import Evidence, TorchBackend
+from fastta.methods.joint.settings import JointSettings
 from fastta.methods.rose.cache import RoseCache
 from fastta.methods.rta.cache import RtaCache
 from fastta.methods.tda.cache import TdaCache
@@ -50,12 +51,15 @@ def _cache(make: Callable[..., Any], problem: _Problem) -> list[Tensor]:
 
 
 def _joint(problem: _Problem) -> list[Tensor]:
-    tables, logits = KernelTables() if problem.on_kernels else TorchTables(), 20 * problem.cosines
-    beliefs = tables.beliefs(logits, problem.normal(_CLASSES), 0.5, problem.labels > 0)
+    backend, logits = (
+        KernelBackend() if problem.on_kernels else TorchBackend(),
+        20 * problem.cosines,
+    )
+    beliefs = backend.beliefs(logits, problem.normal(_CLASSES), 0.5, problem.labels > 0)
     rows = torch.arange(_IMAGES, device=problem.device)
     links = Links.of(_IMAGES, rows, rows.roll(1), problem.normal(_IMAGES).abs())
-    evidence = Evidence.of(beliefs, problem.features, 0.7)
-    return [beliefs, tables.logits(logits, problem.features, links, evidence)]
+    evidence = Evidence.of(beliefs, problem.features, 0.7, JointSettings())
+    return [beliefs, backend.logits(logits, problem.features, links, evidence)]
 
 
 def _stages(problem: _Problem) -> list[Tensor]:

@@ -61,8 +61,8 @@ class _Transductive(ABC):
         x = unit(features.detach().to(self._text))
         zero_shot = self._scale * x @ self._text.T
         shares = zero_shot.softmax(1)
-        near = find_neighbours(x.float())
-        indices, cosines = near.indices[:, :_NEIGHBOURS], near.cosines[:, :_NEIGHBOURS]
+        near = find_neighbours(x.float(), _NEIGHBOURS)
+        indices, cosines = near.indices, near.cosines
         gaussians = first = self._start(x, shares)
         for _ in range(_ROUNDS + 1):
             alone = zero_shot + gaussians.log_likelihood(x) / _LIKELIHOOD_TEMPERATURE

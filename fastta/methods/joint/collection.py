@@ -18,9 +18,11 @@ from fastta.io.records import write_record
 from fastta.methods.joint import mathematics as joint
 from fastta.methods.joint import questions, strays
 from fastta.methods.joint.graph import NeighbourGraph, Whitening, embed
-from fastta.methods.joint.kernels import KernelTables
-from fastta.methods.joint.points import Points, as_spaces, is_usable
+from fastta.methods.joint.kernels import KernelBackend
+from fastta.methods.joint.points import DistinctImages, as_spaces, is_usable
 from fastta.methods.joint.search import find_neighbours
+from fastta.methods.joint.settings import JointSettings
+from fastta.methods.joint.trouble import NameTrouble
 from fastta.state.records import Record, StrPath
 
 Threshold = float | Literal["auto"] | None
@@ -42,6 +44,8 @@ class Collection:
     are computed when first read after a change. Use a collection from one thread at a time.
     """
 
+    _settings = JointSettings()
+
     def __init__(
         self,
         features: Any,
@@ -53,22 +57,22 @@ class Collection:
         backend: str = "auto",
     ) -> None:
         spaces = as_spaces(features, aux)
-        self._points = Points.find(spaces)
+        self._points = DistinctImages.find(spaces)
         self._start(text_features, logit_scale, min_similarity, backend)
 
     def _start(self, text: Any, logit_scale: float, threshold: Threshold, backend: str) -> None:
         spaces = self._points.spaces
         self._device = spaces[0].device
         is_native = native.choose_backend(backend, self._device) == "native"
-        self._tables = KernelTables() if is_native else joint.TorchTables()
+        self._backend = KernelBackend() if is_native else joint.TorchBackend()
         self._logit_scale = check_number("logit_scale", logit_scale, 1e-3, 1e4)
         self._text = self._checked_text(text)
         self._taught: dict[int, int] = {}
         self.min_similarity = threshold
-        self._whitenings = [Whitening.of(space) for space in spaces]
-        self._embedding = embed(self._whitenings, spaces)
-        self._near = find_neighbours(self._embedding)
-        self._graph = NeighbourGraph.of(self._near)
+        self._whitenings = [Whitening.of(space, self._settings) for space in spaces]
+        self._embedding = embed(self._whitenings, spaces, self._settings.aux_weight)
+        self._near = find_neighbours(self._embedding, self._settings.neighbours)
+        self._graph = NeighbourGraph.of(self._near, self._settings.degree_floor)
 
     def __len__(self) -> int:
         return len(self._points.of_image)
@@ -102,7 +106,9 @@ class Collection:
             return self._threshold
         if not len(self._points):
             return None
-        return strays.automatic_threshold(self._similarity_around, self._logit_scale)
+        return strays.automatic_threshold(
+            self._similarity_around, self._logit_scale, self._settings
+        )
 
     @min_similarity.setter
     def min_similarity(self, value: Threshold) -> None:
@@ -154,7 +160,27 @@ class Collection:
         doubt = self._points.to_images(self._suspicion, -1).masked_fill(self.rejected, -1)
         doubt[list(self._taught)] = -1
         count = math.ceil(int((doubt >= 0).sum()) / 10)
-        return doubt >= doubt.topk(count).values[-1] if count else doubt >= 0
+        marked = doubt >= doubt.topk(count).values[-1] if count else doubt >= 0
+        marked[self.disputed] = True
+        return marked
+
+    @property
+    def disputed(self) -> list[int]:
+        """The taught images whose labels look wrong, likeliest first."""
+        images, labels = self._taught_pairs()
+        images, labels = images[labels != NO_CLASS], labels[labels != NO_CLASS]
+        view = self._model_view(images.tolist()).softmax(1)
+        margins = view.amax(1) - view.gather(1, labels[:, None])[:, 0]
+        order = margins.argsort(descending=True, stable=True)
+        return images[order[margins[order] > 0.5]].tolist()
+
+    @property
+    def name_trouble(self) -> NameTrouble | None:
+        """What is wrong with the class names, or None if nothing seems to be."""
+        changed = self._fit.logits.argmax(1) != self._zero_shot.argmax(1)
+        if changed[self._kept].float().mean() > 0.4:
+            return NameTrouble("contradicted" if len(self._taught) >= 10 else "poor fit")
+        return None
 
     def neighbours(self, index: int, count: int = 12) -> list[int]:
         """Up to `count` other images, the most like image `index` first."""
@@ -190,8 +216,10 @@ class Collection:
         rows = [unit(space[usable]).float() for space in spaces]
         logits = self._logit_scale * self._text_cosines(rows[0])
         if len(self._points) and len(logits):
-            embedding = embed(self._whitenings, rows)
-            links = self._graph.links_from(find_neighbours(self._embedding, embedding))
+            embedding = embed(self._whitenings, rows, self._settings.aux_weight)
+            links = self._graph.links_from(
+                find_neighbours(self._embedding, self._settings.neighbours, embedding)
+            )
             logits = self._fit.extend(logits, embedding, links)
         result = logits.new_full((len(usable), len(self._text)), math.nan)
         result[usable] = logits
@@ -218,14 +246,18 @@ class Collection:
             raise ValueError(f"it lacks {', '.join(missing)}")
         self = cls.__new__(cls)
         spaces = as_spaces(tensors["features"], tensors.get("aux"))
-        self._points = Points.checked(spaces, tensors["points"])
+        self._points = DistinctImages.checked(spaces, tensors["points"])
         self._start(tensors["text"], settings["logit_scale"], settings["min_similarity"], backend)
         self._text = tensors["text"]  # scaling it to unit length again could change its last bits
         self.teach(*tensors["taught"].T)
         return self
 
+    def _model_view(self, images: Sequence[int]) -> Tensor:
+        """The logits of these images as the other labels and images see them."""
+        return self._points.to_images(self._fit.logits, math.nan, images)
+
     def _logits_of(self, images: Sequence[int]) -> Tensor:
-        logits = self._points.to_images(self._fit.logits, math.nan, images)
+        logits = self._model_view(images)
         labels = [self._taught.get(image, NO_CLASS) for image in images]
         rows = [row for row, label in enumerate(labels) if label != NO_CLASS]
         logits[rows] = -100.0
@@ -261,7 +293,7 @@ class Collection:
 
     @cached_property
     def _similarity_around(self) -> Tensor:
-        return strays.around(self._similarity, self._near)
+        return strays.around(self._similarity, self._near, self._settings)
 
     @cached_property
     def _labels(self) -> tuple[joint.TaughtPoints, Tensor]:
@@ -286,13 +318,13 @@ class Collection:
         verdicts[unwanted], verdicts[labels.images] = 1, -1
         if verdicts.any():
             condemned, vouched_for = strays.spread_verdicts(
-                verdicts, self._similarity_around, self._near, self._logit_scale
+                verdicts, self._similarity_around, self._near, self._logit_scale, self._settings
             )
             kept = (kept | vouched_for & is_auto) & ~condemned
         return torch.where(verdicts == 0, kept, verdicts < 0)
 
     @cached_property
-    def _fit(self) -> joint.Fit:
+    def _fit(self) -> joint.JointFit:
         return joint.fit(
             self._zero_shot,
             self._text,
@@ -300,12 +332,15 @@ class Collection:
             self._graph.links,
             self._labels[0],
             self._kept,
-            self._tables,
+            self._backend,
+            self._settings,
         )
 
     @cached_property
     def _suspicion(self) -> Tensor:
-        return questions.suspicion(self._fit, self._zero_shot, self._near, self._kept)
+        return questions.suspicion(
+            self._fit, self._zero_shot, self._near, self._kept, self._settings
+        )
 
 
 def _listed(values: Any) -> list[Any]:

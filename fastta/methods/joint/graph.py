@@ -7,10 +7,8 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
 from fastta.core.tensors import product
+from fastta.methods.joint.settings import JointSettings
 
-NEIGHBOURS = 16
-COMPONENTS = 256  # kept of each model's features; the weaker ones add only time
-MODEL_WEIGHTS = (1.0, 2.0)  # the image-text model, and the second one
 BLOCK = 8192
 
 
@@ -22,7 +20,7 @@ class Whitening:
     directions: Tensor
 
     @classmethod
-    def of(cls, features: Tensor) -> "Whitening":
+    def of(cls, features: Tensor, settings: JointSettings) -> "Whitening":
         count, dim = features.shape
         mean = features.sum(0) / max(count, 1)
         if 0 < count < dim:
@@ -35,16 +33,16 @@ class Whitening:
                 scatter += product(centred, centred)
             variances, axes = torch.linalg.eigh(scatter.cpu())
             variances, axes = variances.flip(0).clamp(min=0), axes.T.flip(0)
-        ridge = 2 * (1 + dim / max(count, 1)) * variances.sum() / dim + 1e-12
+        ridge = settings.whitening_ridge * (1 + dim / max(count, 1)) * variances.sum() / dim + 1e-12
         directions = axes / (variances + ridge).sqrt()[:, None]
-        return cls(mean, directions[:COMPONENTS].to(mean).contiguous())
+        return cls(mean, directions[: settings.components].to(mean).contiguous())
 
 
-def embed(whitenings: list[Whitening], spaces: list[Tensor]) -> Tensor:
+def embed(whitenings: list[Whitening], spaces: list[Tensor], aux_weight: float) -> Tensor:
     """Each model's features whitened, then joined at unit length."""
     widths = [len(whitening.directions) for whitening in whitenings]
     embedding = spaces[0].new_empty(len(spaces[0]), sum(widths))
-    weights = MODEL_WEIGHTS[: len(spaces)]
+    weights = (1.0, aux_weight)[: len(spaces)]
     parts = embedding.split(widths, 1)
     for part, whitening, space, weight in zip(parts, whitenings, spaces, weights, strict=True):
         for rows, block in zip(part.split(BLOCK), space.split(BLOCK), strict=True):
@@ -116,7 +114,7 @@ class NeighbourGraph:
     floor: float  # part of every degree, so that faint links stay faint
 
     @classmethod
-    def of(cls, near: Neighbours) -> "NeighbourGraph":
+    def of(cls, near: Neighbours, degree_floor: float) -> "NeighbourGraph":
         count = len(near.indices)
         rows, columns = (
             torch.cat([near.owners, near.indices]),
@@ -124,7 +122,7 @@ class NeighbourGraph:
         )
         cosines = near.cosines.repeat(2, 1)
         degrees = (Links.of(count, rows, columns, cosines) @ cosines.new_ones(count, 1))[:, 0]
-        floor = float(degrees.sum()) / max(10 * count, 1) + 1e-9
+        floor = float(degrees.sum()) / max(count, 1) * degree_floor + 1e-9
         degrees = degrees + floor
         weights = cosines / (degrees[rows] * degrees[columns]).sqrt()
         return cls(Links.of(count, rows, columns, weights), degrees, floor)

@@ -6,12 +6,12 @@ from torch import Tensor
 from fastta.core import native
 from fastta.core.tensors import product
 from fastta.methods.joint.graph import Links
-from fastta.methods.joint.mathematics import MEAN_WEIGHT, VOTE_WEIGHT, Evidence, TorchTables
+from fastta.methods.joint.mathematics import Evidence, TorchBackend
 
 CHUNK_ROWS = 32
 
 
-class KernelTables(TorchTables):
+class KernelBackend(TorchBackend):
     """Each pass reads its table once, and makes no other of that size than its result."""
 
     def sizes(
@@ -28,12 +28,7 @@ class KernelTables(TorchTables):
         self, text_logits: Tensor, embedding: Tensor, links: Links, evidence: Evidence
     ) -> Tensor:
         logits = product(embedding, evidence.sums)
-        arguments = {
-            "logits": logits,
-            "text_logits": text_logits,
-            "mean_weight": evidence.trust * MEAN_WEIGHT,
-            "vote_weight": evidence.trust * VOTE_WEIGHT,
-        }
+        arguments = {"logits": logits, "text_logits": text_logits}
         native.run("JointEvidence", logits.device, arguments | vars(evidence) | vars(links))
         return logits
 

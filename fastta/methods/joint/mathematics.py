@@ -4,15 +4,13 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
+from scipy.optimize import brentq
 from torch import Tensor
 
 from fastta.core.tensors import product
 from fastta.methods.joint.graph import Links
+from fastta.methods.joint.settings import JointSettings
 
-ROUNDS = 8
-SOFTNESS = 0.65  # beliefs are softer than the logits, so that early mistakes can be undone
-MEAN_WEIGHT, VOTE_WEIGHT = 14.0, 9.0
-LABEL_VOTES = 6.0  # a labelled image votes as this many
 CALIBRATION_ROWS = 2048
 
 
@@ -32,16 +30,20 @@ class Evidence:
     sums: Tensor  # (C, width): the embedding, summed by belief
     lengths: Tensor  # (C,): 1 + each sum's squared length
     offsets: Tensor  # (C,)
-    trust: float
+    mean_weight: float
+    vote_weight: float
 
     @classmethod
-    def of(cls, beliefs: Tensor, embedding: Tensor, trust: float) -> "Evidence":
+    def of(
+        cls, beliefs: Tensor, embedding: Tensor, sway: float, settings: JointSettings
+    ) -> "Evidence":
         sums = product(beliefs.T, embedding.T)
         lengths = 1 + sums.square().sum(1)
         # A tight class is near everything that is like it, so it is asked for more.
         among_members = lengths - 1 - torch.linalg.vector_norm(beliefs, dim=0).square()
         tightness = among_members / (lengths.sqrt() * (beliefs.sum(0) + 1))
-        return cls(beliefs, sums, lengths, 0.4 * tightness, trust)
+        weights = sway * settings.mean_weight, sway * settings.vote_weight
+        return cls(beliefs, sums, lengths, settings.tightness_offset * tightness, *weights)
 
 
 def add_evidence(
@@ -53,13 +55,13 @@ def add_evidence(
     """
     dots = product(embedding, evidence.sums).sub_(own)
     lengths = (own + dots).add_(dots).mul_(own).neg_().add_(evidence.lengths).clamp_(min=1)
-    scores = dots.div_(lengths.sqrt_()).sub_(evidence.offsets).mul_(MEAN_WEIGHT)
+    scores = dots.div_(lengths.sqrt_()).sub_(evidence.offsets).mul_(evidence.mean_weight)
     del lengths
-    scores.add_(links @ evidence.beliefs, alpha=VOTE_WEIGHT)
-    return scores.mul_(evidence.trust).add_(text_logits)
+    scores.add_(links @ evidence.beliefs, alpha=evidence.vote_weight)
+    return scores.add_(text_logits)
 
 
-class TorchTables:
+class TorchBackend:
     """The work on N × C tables, for which there are also kernels."""
 
     def beliefs(self, logits: Tensor, bias: Tensor, scale: float, kept: Tensor) -> Tensor:
@@ -81,7 +83,7 @@ class TorchTables:
 
 
 @dataclass(frozen=True)
-class Fit:
+class JointFit:
     """The collection's logits, and all that is needed to label later images in the same way."""
 
     logits: Tensor
@@ -89,6 +91,7 @@ class Fit:
     stretch: Tensor
     evidence: Evidence
     bias: Tensor
+    gap_power: float
     temperature: float
 
     def extend(self, zero_shot: Tensor, embedding: Tensor, links: Links) -> Tensor:
@@ -96,7 +99,7 @@ class Fit:
         text_logits = _adjusted(zero_shot, self.shift, self.stretch)
         own = zero_shot.new_zeros(())
         logits = add_evidence(text_logits, embedding, links, self.evidence, own)
-        return _compressed(logits + self.bias, self.evidence.trust) / self.temperature
+        return _compressed(logits + self.bias, self.gap_power) / self.temperature
 
 
 def fit(
@@ -106,8 +109,9 @@ def fit(
     links: Links,
     labels: TaughtPoints,
     kept: Tensor,
-    tables: TorchTables,
-) -> Fit:
+    backend: TorchBackend,
+    settings: JointSettings,
+) -> JointFit:
     """Label the images jointly. Those not `kept` get logits, and have no say.
 
     The rows must be in an order that has nothing to do with their classes.
@@ -120,40 +124,43 @@ def fit(
 
         The mean is geometric, so that one large class does not hide many small ones.
         """
-        sizes, squares = tables.sizes(logits, no_bias, 1.0, kept)
+        sizes, squares = backend.sizes(logits, no_bias, 1.0, kept)
         others = (sizes - squares / (sizes + 1e-9)).clamp(min=0)
-        crowding = (others + 0.1) / (max(count - 1, 0) / classes + 0.1)
+        least = settings.least_classmates
+        crowding = (others + least) / (max(count - 1, 0) / classes + least)
         return math.exp(-max(float((sizes * crowding.log()).sum()) / max(count, 1), 0))
 
     present = share_present(zero_shot)
     classmates = max(count - 1, 0) / (classes * present)
-    trust = classmates / (classmates + 7)
+    sway = classmates / (classmates + settings.half_weight_classmates)
 
     def next_bias(logits: Tensor, bias: Tensor) -> Tensor:
         """Even out the class sizes if most classes are there. If few are, believe their sizes."""
-        pull = math.tanh(3.5 * (0.7 - share_present(logits)))
-        pull *= 0.85 if pull > 0 else trust ** (1 / 3)
-        sizes = tables.sizes(logits, bias, SOFTNESS, kept)[0] + 0.5
+        pull = math.tanh(settings.even_slope * (settings.even_above - share_present(logits)))
+        pull *= settings.size_belief if pull > 0 else sway**settings.even_power
+        sizes = backend.sizes(logits, bias, settings.softness, kept)[0] + settings.least_size
         return max(-pull, 0) * bias + pull * (sizes / sizes.mean()).log()
 
     # Part of a class's mean logit is the model's bias, and part of its spread is its text's length.
     means = product(kept[None].to(zero_shot), zero_shot.T)[0] / max(count, 1)
-    shift = 0.3 * trust**0.5 * present * (means - means.mean())
+    shift = settings.text_shift * sway**0.5 * present * (means - means.mean())
     lengths = (text - text.mean(0)).norm(dim=1) + 1e-6
-    stretch = (lengths / lengths.mean()).clamp(0.5, 2) ** (-0.3 * trust**0.5)
+    lengths = (lengths / lengths.mean()).clamp(1 / settings.stretch_limit, settings.stretch_limit)
+    stretch = lengths ** (-settings.text_stretch * sway**0.5)
     logits = text_logits = _adjusted(zero_shot, shift, stretch)
 
-    votes = torch.ones_like(zero_shot[:, 0]).index_fill(0, labels.images, LABEL_VOTES)
+    votes = torch.ones_like(zero_shot[:, 0]).index_fill(0, labels.images, settings.label_votes)
     links = replace(links, weights=links.weights * votes[links.columns])
-    for _ in range(ROUNDS):
+    for _ in range(settings.rounds):
         bias = next_bias(logits, bias)
-        beliefs = tables.beliefs(logits, bias, SOFTNESS, kept)
+        beliefs = backend.beliefs(logits, bias, settings.softness, kept)
         beliefs[labels.images] = labels.shares
-        evidence = Evidence.of(beliefs, embedding, trust)
+        evidence = Evidence.of(beliefs, embedding, sway, settings)
         del logits  # one large table fewer at the peak
-        logits = tables.logits(text_logits, embedding, links, evidence)
-    bias = next_bias(logits, bias) / SOFTNESS
-    logits = _compressed(logits.add_(bias), trust)
+        logits = backend.logits(text_logits, embedding, links, evidence)
+    bias = next_bias(logits, bias) / settings.softness
+    gap_power = 1 - settings.gap_shrinkage * sway
+    logits = _compressed(logits.add_(bias), gap_power)
 
     # Evidence that goes round in circles is overconfident. The text model's confidence is not, so
     # keep its doubt, less what the changed answers and the user's labels tend to remove.
@@ -161,18 +168,19 @@ def fit(
     ours, theirs = logits[sample], zero_shot[sample]
     changed = float((ours.argmax(1) != theirs.argmax(1)).float().mean())
     doubt, taught = _doubt(theirs) + 1e-6, len(labels.images) / (classes * present)
-    doubt *= math.exp(-0.3 * changed / doubt) * (1 + taught / 2) / (1 + taught)
-    temperature = _temperature(ours, doubt)
-    return Fit(logits.div_(temperature), shift, stretch, evidence, bias, temperature)
+    doubt *= math.exp(-settings.doubt_removed * changed / doubt) * (1 + taught / 2) / (1 + taught)
+    temperature = _temperature(ours, doubt, settings.temperature_limit)
+    return JointFit(
+        logits.div_(temperature), shift, stretch, evidence, bias, gap_power, temperature
+    )
 
 
 def _adjusted(zero_shot: Tensor, shift: Tensor, stretch: Tensor) -> Tensor:
     return (zero_shot - zero_shot.mean(1, keepdim=True)).sub_(shift).mul_(stretch)
 
 
-def _compressed(logits: Tensor, trust: float) -> Tensor:
+def _compressed(logits: Tensor, power: float) -> Tensor:
     """Shrink the wide gaps below each row's best, which the rounds inflate most. In place."""
-    power = 1 - trust / 2
     return logits.sub_(logits.amax(1, keepdim=True)).neg_().add_(1).pow_(power).div_(-power)
 
 
@@ -180,10 +188,12 @@ def _doubt(logits: Tensor) -> float:
     return 1 - float(logits.softmax(1).amax(1).mean())
 
 
-def _temperature(logits: Tensor, doubt: float) -> float:
-    """The temperature between ¼ and 4 that gives this mean doubt, by bisection."""
-    temperature, step = 1.0, 2.0
-    for _ in range(12):
-        temperature *= step if _doubt(logits / temperature) < doubt else 1 / step
-        step **= 0.5
-    return temperature
+def _temperature(logits: Tensor, doubt: float, limit: float) -> float:
+    """The temperature between 1/limit and limit that comes nearest to this mean doubt."""
+
+    def excess(temperature: float) -> float:
+        return _doubt(logits / temperature) - doubt
+
+    if not len(logits) or excess(1 / limit) >= 0:
+        return 1 / limit
+    return limit if excess(limit) <= 0 else brentq(excess, 1 / limit, limit, xtol=1e-5)

@@ -38,14 +38,14 @@ def is_usable(spaces: list[Tensor]) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Points:
+class DistinctImages:
     """Identical images are one point, so copies add no weight and always get the same logits."""
 
     spaces: list[Tensor]  # (points, d) for each model, unit rows
     of_image: Tensor  # (images,): each image's point, or -1 if it is unusable
 
     @classmethod
-    def find(cls, spaces: list[Tensor]) -> "Points":
+    def find(cls, spaces: list[Tensor]) -> "DistinctImages":
         usable = is_usable(spaces).nonzero()[:, 0]
         digests: list[bytes] = []
         for block in usable.split(BLOCK):
@@ -58,8 +58,8 @@ class Points:
         return cls([_unit_rows(space, chosen) for space in spaces], of_image)
 
     @classmethod
-    def checked(cls, spaces: list[Tensor], of_image: Tensor) -> "Points":
-        """Points as they were saved."""
+    def checked(cls, spaces: list[Tensor], of_image: Tensor) -> "DistinctImages":
+        """DistinctImages as they were saved."""
         if any(space.dtype != torch.float32 for space in spaces) or not is_usable(spaces).all():
             raise ValueError("its features must be finite fp32 rows")
         is_list = of_image.dtype == torch.int64 and of_image.ndim == 1

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fastta.core.tensors import product
-from fastta.methods.joint.graph import NEIGHBOURS, Neighbours
+from fastta.methods.joint.graph import Neighbours
 
 # An exact search of more images than this, by as many, is slower than building an index.
 EXACT_LIMITS = {"cpu": 15_000, "cuda": 500_000}
@@ -16,15 +16,13 @@ CELLS_SEARCHED = 8
 SHORTLIST = 3  # times the neighbours wanted
 
 
-def find_neighbours(embedding: Tensor, queries: Tensor | None = None) -> Neighbours:
-    """The rows of `embedding` that are nearest to each query, or to each of its own other rows."""
+def find_neighbours(embedding: Tensor, count: int, queries: Tensor | None = None) -> Neighbours:
+    """The `count` rows of `embedding` nearest to each query, or to each of its own other rows."""
     among_themselves = queries is None
     queries = embedding if queries is None else queries
     limit = EXACT_LIMITS.get(embedding.device.type, EXACT_LIMITS["cpu"])
     search = _exact if min(len(embedding), len(queries)) <= limit else _approximate
-    cosines, indices = search(
-        embedding, queries, min(NEIGHBOURS + among_themselves, len(embedding))
-    )
+    cosines, indices = search(embedding, queries, min(count + among_themselves, len(embedding)))
     if among_themselves and len(embedding):
         # Drop each row itself, or its last neighbour if the search missed it.
         is_self = indices == torch.arange(len(indices), device=indices.device)[:, None]

@@ -4,32 +4,36 @@ import torch
 from torch import Tensor
 
 from fastta.methods.joint.graph import Neighbours
-from fastta.methods.joint.mathematics import LABEL_VOTES
+from fastta.methods.joint.settings import JointSettings
 
-STEPS = 12
-DEVIATIONS = 4.0
-LEAST_GAP = 3.5  # in logits: classes that are really there can differ by this much
 REACH = 1 / 500  # a label reaches an image if it makes up this much of its neighbourhood
 
 
-def around(similarity: Tensor, near: Neighbours) -> Tensor:
+def around(similarity: Tensor, near: Neighbours, settings: JointSettings) -> Tensor:
     """Each image's similarity, averaged over its neighbourhood."""
-    return near.smooth(similarity[:, None], STEPS)[:, 0]
+    return near.smooth(similarity[:, None], settings.stray_steps)[:, 0]
 
 
-def automatic_threshold(smoothed: Tensor, logit_scale: float) -> float:
+def automatic_threshold(smoothed: Tensor, logit_scale: float, settings: JointSettings) -> float:
     """Far below the bulk of the values, which is grown downwards from the highest two thirds."""
     values = smoothed.sort().values
-    bulk = values[len(values) // 3 :]
+    bulk = values[int(len(values) * settings.stray_share) :]
     for _ in range(10):
-        gap = max(DEVIATIONS * float(bulk.std(correction=0)), LEAST_GAP / logit_scale)
+        gap = max(
+            settings.stray_deviations * float(bulk.std(correction=0)),
+            settings.stray_gap / logit_scale,
+        )
         threshold = float(bulk.mean()) - gap
         bulk = values[values >= threshold]
     return max(threshold, -1.0)
 
 
 def spread_verdicts(
-    verdicts: Tensor, smoothed: Tensor, near: Neighbours, logit_scale: float
+    verdicts: Tensor,
+    smoothed: Tensor,
+    near: Neighbours,
+    logit_scale: float,
+    settings: JointSettings,
 ) -> tuple[Tensor, Tensor]:
     """The images that a user's labels condemn, and those that they vouch for.
 
@@ -37,8 +41,8 @@ def spread_verdicts(
     One such label condemns the images around it that match the text poorly. It takes several to
     condemn those that match it well, or one blurred cat would turn away the other cats.
     """
-    reach = near.smooth(verdicts[:, None], STEPS)[:, 0]
-    is_poor = smoothed < smoothed.median() - LEAST_GAP / logit_scale
+    reach = near.smooth(verdicts[:, None], settings.stray_steps)[:, 0]
+    is_poor = smoothed < smoothed.median() - settings.stray_gap / logit_scale
     theirs = verdicts[near.indices]
-    votes = torch.where(theirs == 0, -1, LABEL_VOTES * theirs) * near.cosines.square()
+    votes = torch.where(theirs == 0, -1, settings.label_votes * theirs) * near.cosines.square()
     return (reach > REACH) & is_poor | (votes.sum(1) > 0), reach < -REACH

@@ -179,9 +179,9 @@ def test_the_back_ends_agree(sample, device):
 
 def test_the_approximate_search_finds_nearly_the_same_neighbours(monkeypatch):
     _, features, _ = clip_like(20, 30, 1700)
-    exact = search.find_neighbours(features)
+    exact = search.find_neighbours(features, 16)
     monkeypatch.setitem(search.EXACT_LIMITS, "cpu", 0)
-    found = search.find_neighbours(features)
+    found = search.find_neighbours(features, 16)
     assert (found.indices != found.owners).all()
     assert (found.indices[:, :, None] == exact.indices[:, None]).any(2).float().mean() > 0.6
     assert_close(found.cosines, (features[:, None] * features[found.indices]).sum(2))
