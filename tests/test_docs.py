@@ -9,6 +9,7 @@ stands for the demo's toy model, and `photos/`, `my-photos/`, `examples/` and `t
 pictures in `cat/`, `dog/` and `fox/`.
 """
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -19,7 +20,8 @@ from fastta.cli import build_parser, main
 from fastta.demo import MODEL, draw_pictures
 from fastta.models.location import DEFAULT_WEIGHTS, Location
 
-ROOT = Path(__file__).resolve().parents[1]
+# scripts/test_release.sh sets this to the last release's docs.
+ROOT = Path(os.environ.get("FASTTA_TEST_DOCS") or Path(__file__).resolve().parents[1])
 BLOCK = re.compile(r"^(?:<!-- (tested|file: \S+) -->\n+)?```(\w*)\n(.*?)^```", re.M | re.S)
 PAGES = sorted(str(page.relative_to(ROOT)) for p in ("*.md", "docs/*.md") for page in ROOT.glob(p))
 

@@ -116,7 +116,8 @@ def _found(method: str | Maker) -> tuple[str, Preset, Contract | None]:
             f"not {method!r}"
         )
     preset = PRESETS[method]
-    return method, preset, preset.contract and _imported(f"fastta.methods.{preset.contract}")
+    contract = _imported(f"fastta.methods.{preset.contract}") if preset.contract else None
+    return method, preset, contract
 
 
 def _imported(path: str) -> Any:

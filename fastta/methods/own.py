@@ -28,8 +28,8 @@ def contract_of(maker: Maker) -> Contract:
     function = getattr(maker, "func", maker)  # of a functools.partial
     owner = getattr(function, "__self__", function)  # of a class method
     constructor = getattr(function, "__func__", getattr(owner, "__init__", None))
-    is_cache = isinstance(owner, type) and issubclass(owner, Cache)
-    if is_cache and constructor.__module__.startswith("fastta."):  # which takes `**options`
+    is_ours = getattr(constructor, "__module__", "").startswith("fastta.")
+    if is_ours and hasattr(owner, "_Options"):  # a cache, which takes `**options`
         return replace(declare(maker, owner._Options, Can.NOTHING, backend="auto"), can=None)
     keywords = {name: value for name, value in _keywords_of(maker).items() if name != "**"}
     whole_set = bool(getattr(function, "sees_whole_set", False))

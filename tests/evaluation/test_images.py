@@ -17,7 +17,7 @@ from fastta.demo import CLASSES, MODEL
 from fastta.evaluation.metrics import calibration_error
 from fastta.io.features import read_features
 from fastta.io.images import find_images
-from fastta.jobs.team import Team, own_device
+from fastta.jobs.team import Team
 from fastta.methods.tuning.tuner import PromptTuner
 from fastta.models.causal import CausalTower
 from fastta.models.encoder import Encoder
@@ -227,7 +227,7 @@ def test_each_process_of_a_host_takes_its_own_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_device", (current := []).append)
     monkeypatch.setenv("LOCAL_RANK", "2")
     asked = (None, "cuda", "cuda:0", "cpu")
-    assert list(map(own_device, asked)) == ["cuda:2", "cuda:2", "cuda:0", "cpu"]
+    assert list(map(Team(6, 8).own_device, asked)) == ["cuda:2", "cuda:2", "cuda:0", "cpu"]
     assert current == [2, 2]
 
 

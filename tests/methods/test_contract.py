@@ -4,6 +4,8 @@ import pytest
 import torch
 
 import fastta
+from fastta.methods.factory import choose_method
+from fastta.methods.own import abilities_of
 from fastta.methods.registry import PRESETS
 from tests.methods.own import Running, Saveable
 
@@ -81,3 +83,9 @@ def test_a_broken_rule_is_named(method, fault):
 def test_our_caches_are_methods():
     assert isinstance(fastta.RoseCache(torch.eye(3)), fastta.Method)
     assert not isinstance(object(), fastta.Method)
+
+
+@pytest.mark.parametrize("name", [name for name, preset in PRESETS.items() if preset.contract])
+def test_a_method_has_the_abilities_that_it_declares(name):
+    spec = choose_method(name)
+    assert abilities_of(spec.make(torch.eye(4), 100.0, length=10)) == spec.contract.can

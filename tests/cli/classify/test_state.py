@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import fastta
-from fastta.cli.classify import state
+from fastta.jobs.stream import state_file as state
 from fastta.demo import CLASSES
 from fastta.io.rows import FileOutput
 from fastta.methods.adapter import Adapter
@@ -90,7 +90,7 @@ def test_a_kill_leaves_the_last_state_and_every_finished_row(classify):
     script = """
 import os, sys
 from fastta.cli import main
-from fastta.cli.classify import state
+from fastta.jobs.stream import state_file as state
 saves = iter(range(3))
 fsync, state.StateFile.due = os.fsync, lambda _: True
 save = state.StateFile.save

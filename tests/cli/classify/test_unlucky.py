@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import fastta
-from fastta.cli.classify import state
+from fastta.jobs.stream import state_file as state
 from fastta.io.outputs.locks import sole_writer
 from fastta.methods.adapter import Adapter
 from tests.cli.classify.conftest import PHOTOS, draw_folders
