@@ -30,7 +30,6 @@ from fastta.io.classes import ClassList
 from fastta.io.images import find_images
 from fastta.io.spreadsheet import read_text
 from fastta.jobs.setup import Setup
-from fastta.jobs.team import Team
 from fastta.models.encoder import DEFAULT_TEMPLATES
 from fastta.models.views import ViewOptions
 
@@ -83,8 +82,8 @@ def sample(name: str, root: Path) -> ImageSet:
     return ImageSet(ClassList.of(names), paths, labels)
 
 
-def build(name: str, images: ImageSet, models: Setup, output: Path) -> Path:
-    features = embed(Source(name, name, images), models, DEFAULT_TEMPLATES, ViewOptions(), Team())
+def build(name: str, images: ImageSet, setup: Setup, output: Path) -> Path:
+    features = embed(Source(name, name, images), setup, DEFAULT_TEMPLATES, ViewOptions())
     for path, error in features.origin["unreadable"].items():
         raise ValueError(f"{path} can't be read: {error}")
     for row, (path, label) in enumerate(zip(images.paths[:PHOTOS], images.labels, strict=False)):
@@ -114,9 +113,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         # All listings are read before the slow work. The store lets a stopped run go on.
         samples = {name: sample(name, args.root) for name in args.sets or SETS}
-        models = Setup(args.model, None, args.aux_model, args.device, "auto", None, None, True)
+        setup = Setup(args.model, aux_model=args.aux_model, device=args.device, store=True)
         for name, images in samples.items():
-            print(build(name, images, models, args.output))
+            print(build(name, images, setup, args.output))
     except (OSError, ValueError) as error:
         parser.exit(1, f"error: {error}\n--help says what DATASETS should hold.\n")
 

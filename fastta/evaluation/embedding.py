@@ -29,7 +29,11 @@ def choose_views(source: Source, count: int | None, augmix: bool | None) -> View
 
 
 def embed(
-    source: Source, setup: Setup, templates: Sequence[str], views: ViewOptions, progress: OnProgress
+    source: Source,
+    setup: Setup,
+    templates: Sequence[str],
+    views: ViewOptions,
+    progress: OnProgress | None = None,
 ) -> Features:
     """The features of a source's readable images."""
     images = source.content

@@ -45,7 +45,7 @@ class Adapter:
         self.can = Can.NOTHING
         if spec.contract is not None and spec.contract.can is not None:
             self.can = spec.contract.can
-        elif self.method is not None:
+        elif spec.contract is not None or self.method is not None:
             self.can = abilities_of(self.method)
         self._min_similarity: float | None = None
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from fastta.methods.cache.base import Cache
 from fastta.methods.contract import REQUIRED, Can, Contract, Maker, declare
 
 _BY_MEMBER = {

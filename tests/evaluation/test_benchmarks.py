@@ -174,7 +174,7 @@ def test_the_published_figures_add_up_to_the_papers_means(suite, mean):
 
 
 def test_published_figures_are_shown_only_beside_the_same_experiment(tmp_path, monkeypatch):
-    class ToyByAnyName(experiment.Models):
+    class ToyByAnyName(experiment.Setup):
         def __init__(self, model, pretrained, *rest):
             super().__init__(MODEL, None, *rest)
             self._given.update(model=model, pretrained=pretrained)

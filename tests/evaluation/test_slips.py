@@ -45,9 +45,9 @@ def test_the_logarithm_of_the_logit_scale_gets_a_warning(arrays):
 @pytest.mark.parametrize(
     ("command", "output", "cause"),
     [
-        (["eval", "--classes", "classes.json"], "classes.json", "would overwrite an input"),
+        (["eval", "--classes", "classes.json"], "classes.json", "was not written by fastta"),
         (["embed"], "cache.safetensors", "holds 'rose'"),
-        (["embed"], "model/open_clip_model.safetensors", "holds 'tensors'"),
+        (["embed"], "model/open_clip_model.safetensors", "was not written by fastta"),
     ],
 )
 def test_an_output_replaces_no_input_state_or_weights(

@@ -2,7 +2,6 @@
 
 import errno
 import os
-from dataclasses import replace
 
 import pytest
 import safetensors.torch
@@ -10,6 +9,7 @@ import torch
 
 import fastta
 from fastta.io.records import write_record
+from fastta.state import records
 from fastta.state.records import Record, read_record
 
 RECORD = Record(
@@ -35,12 +35,9 @@ def test_a_record_comes_back_whole(path):
     torch.testing.assert_close(record.tensors, RECORD.tensors, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_file_has_its_records_version(path, version):
-    write_record(path, replace(RECORD, version=version))
+def test_a_file_has_the_newest_version(path):
     with safetensors.safe_open(path, "pt") as file:
-        assert file.metadata()["fastta_format"] == str(version)
-    assert read_record(path).version == version
+        assert file.metadata()["fastta_format"] == str(records.FORMAT_VERSION)
 
 
 def test_any_changed_or_missing_byte_is_noticed(path):
@@ -54,10 +51,12 @@ def test_any_changed_or_missing_byte_is_noticed(path):
             assert path.read_bytes() == damaged
 
 
-def test_other_files_are_refused_with_the_reason(path):
+def test_other_files_are_refused_with_the_reason(path, monkeypatch):
     with pytest.raises(ValueError, match="état: it holds 'thing', which is not a cache"):
         fastta.load(path)
-    write_record(path, replace(RECORD, version=99))
+    with monkeypatch.context() as patch:
+        patch.setattr(records, "FORMAT_VERSION", 99)
+        write_record(path, RECORD)
     with pytest.raises(ValueError, match=r"format version 99.*upgrade fastta"):
         fastta.load(path)
     safetensors.torch.save_file({"a": torch.ones(1)}, path)

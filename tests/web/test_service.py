@@ -13,6 +13,7 @@ import httpx
 import pytest
 
 from fastta.cli import build_parser, main
+from fastta.cli.classify import stream_choices
 from fastta.demo import CLASSES, MODEL, draw_pictures
 from fastta.jobs.stream.preparation import prepare
 from fastta.web.serve import worker as worker_module
@@ -139,7 +140,8 @@ def test_what_was_taught_outlasts_the_server(tmp_path, ending, steps):
                 assert client.post("/classify", content=IMAGES[1]).is_success
         finally:
             server.send_signal(ending)
-    classifier, _ = prepare(build_parser().parse_args(command[3:]), None)  # as on a restart
+    choices = stream_choices(build_parser().parse_args(command[3:]), is_feed=True)
+    classifier, _ = prepare(choices, print, serving=True)  # as on a restart
     assert classifier.cache.stats()["steps"] >= steps
     assert [(p.label, p.confidence) for p in classifier.classify(IMAGES[0])] == [("comet", 1)]
     assert server.returncode == (0 if ending == signal.SIGTERM else -signal.SIGKILL)

@@ -31,7 +31,7 @@ def paths(rows):
     ],
 )
 def test_it_adapts_in_a_shuffle_and_writes_in_the_order_given(classify, flags, order):
-    outcome = classify("photos", "--set", "alpha=9", *flags)
+    outcome = classify("photos", "--method", "rose", "--set", "alpha=9", *flags)
     assert (outcome.status, paths(outcome.rows)) == (0, PHOTOS)
     assert "Classified 22 images into 12 classes with rose (" in outcome.err
     assert "Encoder: " in outcome.err
@@ -186,12 +186,13 @@ def test_calibration_a_histogram_and_sorting(classify, tmp_path):
 )
 def test_a_mistake_gets_one_line_and_leaves_the_last_output(classify, arguments, cause):
     Path("empty").mkdir()
-    Path("out.csv").write_text("last time")
+    last_time = "path,label,confidence,similarity,uncertainty,error\na.jpg,cat,0.9,0.2,,\n"
+    Path("out.csv").write_text(last_time)
     outcome = classify(*arguments, "-o", "out.csv")
     (line,) = outcome.err.splitlines()
     assert (outcome.status, line[:15]) == (1, "fastta: error: ")
     assert cause in line
-    assert Path("out.csv").read_text() == "last time"
+    assert Path("out.csv").read_text() == last_time
 
 
 @pytest.mark.parametrize(
@@ -206,7 +207,7 @@ def test_the_output_never_replaces_an_input(classify, output):
     inputs = ["--list", "list.txt", "--classes", "classes.txt", "--template", "templates.txt"]
     outcome = classify(*inputs, "-o", output)
     assert (outcome.status, Path(output).read_bytes()) == (1, before)
-    assert "--output" in outcome.err
+    assert output.removeprefix("./") in outcome.err
 
 
 def test_rta_paper_warns_in_one_line(classify):
@@ -232,3 +233,10 @@ def test_zero_shot_on_real_photos_agrees_with_open_clip(classify, shared):
     best = logits.softmax(-1).max(-1)
     assert [row["label"] for row in rows] == [classes[index] for index in best.indices]
     assert [float(row["confidence"]) for row in rows] == pytest.approx(best.values, abs=1e-4)
+
+
+def test_the_default_is_gaussian_and_an_option_of_rose_asks_for_rose(classify):
+    assert "classes with gaussian (" in classify("photos").err
+    outcome = classify("photos", "--set", "beta=3")
+    assert outcome.status == 1
+    assert 'add method="rose" or --method rose' in outcome.err

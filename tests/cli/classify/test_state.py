@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import fastta
-from fastta.jobs.stream import state_file as state
 from fastta.demo import CLASSES
 from fastta.io.rows import FileOutput
+from fastta.jobs.stream import state_file as state
 from fastta.methods.adapter import Adapter
 from tests.cli.classify.conftest import PHOTOS, TOY, draw_folders, rows_of
 from tests.jobs.stream.conftest import assert_same_state, toy
@@ -225,7 +225,7 @@ def test_null_turns_a_saved_threshold_off(classify):
 
 def test_rows_never_replace_the_state_of_another_run(classify):
     classify(*RUN)
-    assert "holds 'classifier'" in classify("photos", "-o", "state").err
+    assert "state does not hold rows" in classify("photos", "-o", "state").err
     assert steps() == 22
 
 
@@ -239,8 +239,8 @@ def test_a_classifier_saved_from_python_is_a_state_file(classify):
     ("flags", "spoil", "cause"),
     [
         (["--pretrained", "random"], bytes, "made with another model"),
-        (["--method", "tda"], bytes, "made with --method rose, not tda"),
-        (["--set", "alpha=3"], bytes, "made with alpha=1.5, not 3"),
+        (["--method", "tda"], bytes, "made with --method gaussian, not tda"),
+        (["--set", "alpha=3"], bytes, "made with alpha=2.0, not 3"),
         (["--views", "2"], bytes, "made with views=1, not 2"),
         ([], lambda content: content[:-9], "damaged"),
         ([], lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),

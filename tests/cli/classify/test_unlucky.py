@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import fastta
-from fastta.jobs.stream import state_file as state
 from fastta.io.outputs.locks import sole_writer
+from fastta.jobs.stream import state_file as state
 from fastta.methods.adapter import Adapter
 from tests.cli.classify.conftest import PHOTOS, draw_folders
 from tests.cli.classify.test_state import (
