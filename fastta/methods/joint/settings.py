@@ -68,9 +68,11 @@ class JointSettings:
     # Steps by which an image's similarity is averaged over its neighbourhood.
     stray_steps: int = 12
     # "auto" rejects what lies this many deviations below the bulk...
-    stray_deviations: float = 4.0
+    stray_deviations: float = 4.5
     # ...and at least this many logits, since classes that are there can differ by as much.
-    stray_gap: float = 3.5
+    stray_gap: float = 3.75
+    # Few images give a poor measure of the deviation. With this many, it counts double.
+    stray_few: float = 10.0
     # The share of the images, from the lowest up, that the first guess at the bulk leaves out.
     stray_share: float = 1 / 3
 

@@ -18,9 +18,10 @@ def automatic_threshold(smoothed: Tensor, logit_scale: float, settings: JointSet
     """Far below the bulk of the values, which is grown downwards from the highest two thirds."""
     values = smoothed.sort().values
     bulk = values[int(len(values) * settings.stray_share) :]
+    deviations = settings.stray_deviations * (1 + settings.stray_few / len(values))
     for _ in range(10):
         gap = max(
-            settings.stray_deviations * float(bulk.std(correction=0)),
+            deviations * float(bulk.std(correction=0)),
             settings.stray_gap / logit_scale,
         )
         threshold = float(bulk.mean()) - gap
