@@ -78,7 +78,7 @@ class Setup:
 
     def encode_all(self, images: Images, progress: OnProgress | None = None) -> Encoded:
         """The features, on the CPU, of images whose number is not known beforehand."""
-        with closing(self.pipeline().run(images, to_the_end=True)) as batches:
+        with closing(self.pipeline().run(images, keyed=lambda: True, to_the_end=True)) as batches:
             return _collected(batches, 0, progress)
 
     def encode_rows(
@@ -96,7 +96,7 @@ class Setup:
         """
         own = order[self.team.rank :: self.team.size]
         pipeline = self.pipeline(views, with_aux=views.views == 1)
-        with closing(pipeline.run(Selection(image_at, own), own)) as batches:
+        with closing(pipeline.run(Selection(image_at, own), own, keyed=lambda: True)) as batches:
             shards = self.team.gather((own, _collected(map(reduce, batches), len(own), progress)))
         by_row = torch.tensor([row for rows, _ in shards for row in rows]).argsort().tolist()
         return selected(joined([shard for rows, shard in shards if rows]), by_row)

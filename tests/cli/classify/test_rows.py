@@ -180,7 +180,10 @@ def test_calibration_a_histogram_and_sorting(classify, tmp_path):
         (["photos", "--state", "nowhere/state"], "nowhere does not exist"),
         (["photos", "--state", "out.csv"], "name the same file"),
         (["photos", "--sort-into", "out.csv"], "out.csv is a file"),
-        (["photos", "--set", "eviction=fifo", "--backend", "native"], "not available"),
+        (
+            ["photos", "--set", "eviction=fifo", "--method", "rose", "--backend", "native"],
+            "not available",
+        ),
         (["photos", "--copy"], "needs --sort-into"),
     ],
 )
