@@ -41,7 +41,7 @@ def add_classes_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds args.output, .overwrite, .format, .top_k, .histogram, .sort_into and .copy."""
+    """Adds args.output, .overwrite, .format, .top_k, .histogram, .sort_into, .copy and .link."""
     group = parser.add_argument_group("output")
     group.add_argument("-o", "--output", metavar="FILE", help="(default: standard output)")
     add_overwrite_argument(group)
@@ -59,9 +59,20 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
         "--histogram", action="store_true", help="show the similarities, to choose a threshold by"
     )
     group.add_argument(
-        "--sort-into", metavar="DIR", help="link each image into a folder named for its class"
+        "--sort-into", metavar="DIR", help="copy each image into a folder named for its class"
     )
-    group.add_argument("--copy", action="store_true", help="with --sort-into: copy, not link")
+    add_copy_arguments(group)
+
+
+def add_copy_arguments(parser: "argparse._ActionsContainer") -> None:
+    """Adds args.copy and .link."""
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--copy", action="store_true", help="sort by copying (the default)")
+    group.add_argument(
+        "--link",
+        action="store_true",
+        help="sort with hard links: they take no space, but editing one changes the original",
+    )
 
 
 def add_overwrite_argument(parser: "argparse._ActionsContainer") -> None:

@@ -12,7 +12,8 @@ from tqdm import tqdm
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.meter import PeakMemory, Stopwatch
 from fastta.io.classes import ClassList
-from fastta.io.store import FeatureStore, Tensors, image_key
+from fastta.io.images import image_key
+from fastta.io.store import FeatureStore, Tensors
 from fastta.jobs.setup import Selection, Setup
 from fastta.methods.prompts import Prompts
 from fastta.methods.tuning.step import TuningOptions

@@ -11,9 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fastta.io.images import NO_CLASS_FOLDER
+from fastta.io.images import NO_CLASS_FOLDER, image_key
 from fastta.io.outputs import Output, nothing_lost
-from fastta.io.store import image_key
 
 NOT_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$')
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)

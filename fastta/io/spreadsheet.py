@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 MAX_TEXT_BYTES = 256 << 20
@@ -17,6 +17,7 @@ SAVE_AS_UTF8 = (
 )
 SEPARATORS = "\t;,"  # a tie goes to the first, which is the least likely to be part of a cell
 SEPARATOR_LINE = re.compile(r'\s*"?sep=([\t;,|: ])"?[\t;, ]*$', re.IGNORECASE | re.MULTILINE)
+QUOTED_CELL = re.compile(r'(?<![^\s;,])("[^"]*")+')
 FENCE = re.compile(r"^[ \t]*(```|~~~)[\w`~+-]*[ \t]*$", re.MULTILINE)
 COMMENT = re.compile(r"#+(\s|$)")
 SAMPLE_LINES, SAMPLE_LETTERS = 100, 1 << 16
@@ -53,15 +54,6 @@ def plain_text(text: str) -> str:
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
-    """The rows of a CSV file, any title and header among them. See `rows_in`."""
-    text = read_text(path)
-    try:
-        yield from rows_in(text)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
 def rows_in(text: str, separator: str | None = None) -> Iterator[Row]:
     """The rows of plain CSV text, without empty ones, `# comments`, fences or a `sep=` line.
 
@@ -81,15 +73,24 @@ def rows_in(text: str, separator: str | None = None) -> Iterator[Row]:
         raise ValueError(f"line {line} can't be read, so check its quotes: {error}") from None
 
 
-def separator_of(text: str) -> str:
-    """The one that a `sep=` line names, or else the one that parts the most lines alike."""
-    if named := SEPARATOR_LINE.match(FENCE.sub("", text[:SAMPLE_LETTERS])):
+def separator_of(text: str, is_header: Callable[[Row], bool] | None = None) -> str:
+    """The one that a `sep=` line names, that parts a header, or that parts the most lines alike.
+
+    A header is surer than a count, since names can hold any number of separators.
+    """
+    sample = FENCE.sub("", text[:SAMPLE_LETTERS])
+    if named := SEPARATOR_LINE.match(sample):
         return named[1]
+    if is_header:
+        lines = sample.replace('"', "").split("\n")[:SAMPLE_LINES]
+        for (number, line), separator in itertools.product(enumerate(lines, 1), SEPARATORS):
+            if is_header(Row(number, line.split(separator))):
+                return separator
+    lines = QUOTED_CELL.sub("", sample).split("\n")[:SAMPLE_LINES]
 
     def lines_parted_alike(separator: str) -> int:
-        rows = csv.reader(io.StringIO(text[:SAMPLE_LETTERS]), delimiter=separator)
-        widths = Counter(len(row) for row in itertools.islice(rows, SAMPLE_LINES) if len(row) > 1)
-        return max(widths.values(), default=0)
+        counts = Counter(line.count(separator) for line in lines if separator in line)
+        return max(counts.values(), default=0)
 
     best = max(SEPARATORS, key=lines_parted_alike)
     return best if lines_parted_alike(best) else ","

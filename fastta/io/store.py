@@ -13,12 +13,11 @@ from typing import Any
 
 import safetensors
 import torch
-from PIL import Image
 from torch import Tensor
 
 from fastta import __version__
 from fastta.core.forks import fork_safe_lock
-from fastta.io.images import ImageSource, read_content
+from fastta.io.images import image_key as image_key
 from fastta.io.records import write_record
 from fastta.io.store_folder import default_folder, note_growth, note_use
 from fastta.state.records import Record, StrPath, read_record
@@ -34,15 +33,6 @@ OPEN_CHUNKS = 128
 def chosen_folder(store: StrPath | bool | None) -> Path | None:
     """What the argument `store` means: a folder, True for the default one, or False for none."""
     return default_folder() if store is True else Path(store).expanduser() if store else None
-
-
-def image_key(source: ImageSource) -> str:
-    """A name for an image that follows its content, wherever the file moves."""
-    if isinstance(source, Image.Image):
-        form = (source.mode, source.size, source.getpalette(), sorted(source.info.items()))
-        source = repr(form).encode() + source.tobytes()
-    content = source if isinstance(source, bytes) else read_content(source)
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 class StoredResult:

@@ -17,9 +17,9 @@ from torch import Tensor
 
 from fastta.core.devices import send_stacked
 from fastta.core.options import check_integer
-from fastta.io.images import ImageSource, opened_image, read_content, read_image
+from fastta.io.images import ImageSource, image_key, opened_image, read_content, read_image
 from fastta.io.inputs import Images, is_live, one_by_one
-from fastta.io.store import FeatureStore, image_key
+from fastta.io.store import FeatureStore
 from fastta.models.encoded import Encoded, joined
 from fastta.models.encoder import Encoder
 from fastta.models.prefetch import Prefetcher

@@ -5,7 +5,8 @@ import torch
 from PIL import Image
 
 from fastta.io import store as module
-from fastta.io.store import FeatureStore, image_key
+from fastta.io.images import image_key
+from fastta.io.store import FeatureStore
 
 RECIPE = {"encoder": "a"}
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from fastta.io.spreadsheet import read_rows, read_text
+from fastta.io.spreadsheet import read_text, rows_in, separator_of
 
 TABLE = [["path", "label"], ["a, b.jpg", "café"], ["c.jpg", "dog"]]
 
 
 def rows(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(text.encode())
-    return list(read_rows(tmp_path / "a.csv"))
+    return list(rows_in(read_text(tmp_path / "a.csv")))
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,19 @@ def test_a_row_is_numbered_by_its_first_line_and_a_path_may_look_like_a_comment(
     assert rows(tmp_path, 'a,"b\nc"\n# 1.jpg,d') == [(1, ["a", "b\nc"]), (3, ["# 1.jpg", "d"])]
 
 
+def test_a_separator_within_quotes_does_not_count():
+    assert separator_of('cat,"dog; a pet"') == ","
+    assert separator_of('12" pizza;a,b\n9" pie;c') == ";"
+
+
+def test_a_header_outweighs_the_separators_within_names():
+    text = "Mine\npath;label\na,b.jpg;cat;\nc,d.jpg;dog;;\n"
+    assert separator_of(text) == ","
+    assert separator_of(text, lambda row: row.cells == ["path", "label"]) == ";"
+
+
 def test_an_open_quote_is_refused_and_does_not_swallow_the_rest(tmp_path):
-    with pytest.raises(ValueError, match=r"a\.csv: line 2 .*quotes"):
+    with pytest.raises(ValueError, match=r"line 2 .*quotes"):
         rows(tmp_path, 'a,b\nc,"d\ne,f\n')
 
 

@@ -4,6 +4,7 @@ from fastta.io.images.finding import EXTENSIONS, NO_CLASS_FOLDER, class_folders,
 from fastta.io.images.header import MAX_PIXELS
 from fastta.io.images.reading import (
     ImageSource,
+    image_key,
     opened_image,
     read_content,
     read_image,
@@ -16,6 +17,7 @@ __all__ = [
     "ImageSource",
     "class_folders",
     "find_images",
+    "image_key",
     "opened_image",
     "read_content",
     "read_image",

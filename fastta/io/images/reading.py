@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import hashlib
 import io
 import os
 import stat
@@ -85,6 +86,15 @@ def read_content(path: str | os.PathLike[str]) -> bytes:
     if status.st_size > MAX_FILE_BYTES:
         raise ValueError(f"the file is past the limit of {MAX_FILE_BYTES >> 30} GiB")
     return Path(path).read_bytes()
+
+
+def image_key(source: ImageSource) -> str:
+    """A name for an image that follows its content, wherever the file moves."""
+    if isinstance(source, Image.Image):
+        form = (source.mode, source.size, source.getpalette(), sorted(source.info.items()))
+        source = repr(form).encode() + source.tobytes()
+    content = source if isinstance(source, bytes) else read_content(source)
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 @functools.cache
