@@ -75,6 +75,17 @@ def add_copy_arguments(parser: "argparse._ActionsContainer") -> None:
     )
 
 
+def add_split_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds args.split and .leave_out_unsure."""
+    group = parser.add_argument_group("a training set, with --sort-into")
+    group.add_argument(
+        "--split", metavar="SHARES", help="80/10/10 for train, val and test, or 80/20 for two"
+    )
+    group.add_argument(
+        "--leave-out-unsure", action="store_true", help="leave out the images marked for checking"
+    )
+
+
 def add_overwrite_argument(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument(
         "--overwrite",

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastta.cli.arguments import at_least
+from fastta.cli.arguments import add_copy_arguments, at_least
 from fastta.cli.console import Status, say
 from fastta.cli.label import add_labelling_arguments, label_folder, read_folder
 
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where Export makes a folder for each class (default: PHOTOS-sorted, beside PHOTOS)",
     )
-    group.add_argument("--copy", action="store_true", help="when sorting: copy, not link")
+    add_copy_arguments(group)
     group.add_argument(
         "--port", type=at_least(0), default=0, metavar="N", help="(default: any free one)"
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fastta.io.images import EXTENSIONS, find_images
@@ -41,7 +41,7 @@ def gather_images(
         for name in lists:
             yield from listed_paths(name)
 
-    images = _outside(sorted_folder, listed(), passed_over)
+    images = find_images(listed(), passed_over, sorted_folder)
     if any(name == STANDARD_INPUT or Path(name).is_fifo() for name in lists):
         return images
     found = list(images)
@@ -51,18 +51,3 @@ def gather_images(
         others = f", nor do the other {len(found) - 1:,} paths" if len(found) > 1 else ""
         raise ValueError(f"{found[0]} does not exist{others}")
     return found
-
-
-def _outside(
-    sorted_folder: str | None, paths: Iterable[str], passed_over: Counter[str]
-) -> Iterator[Path]:
-    """The images under `paths`, without an earlier run's sorted copies that lie among them."""
-    for path in paths:
-        copies = None
-        if sorted_folder and os.path.isdir(path):
-            folder, target = Path(path).resolve(), Path(sorted_folder).resolve()
-            if folder in target.parents:
-                copies = Path(path) / target.relative_to(folder)
-        yield from (
-            image for image in find_images([path], passed_over) if copies not in image.parents
-        )

@@ -2,16 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastta.io.images import EXTENSIONS
+from fastta.core.words import counted, some_of
+from fastta.io.images import EXTENSIONS, image_key
 from fastta.io.outputs import LossCheck, Output, claim_output
 from fastta.io.outputs.guard import Input
 from fastta.io.rows import JSON_SUFFIXES, Format, Row
-from fastta.io.sorting import Sorter
+from fastta.io.sorting import SPLITS, Sorter, assign_splits, parse_split
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +25,17 @@ class Destination:
     format: str | None = None
     top_k: int = 3
     sort_into: str | None = None
-    copy: bool = False
+    copy: bool = False  # names the default
+    link: bool = False
+    split: str | None = None
+    leave_out_unsure: bool = False
 
     def __post_init__(self) -> None:
-        if self.copy and not self.sort_into:
-            raise ValueError("--copy needs --sort-into DIR")
+        for name in ("copy", "link", "split", "leave_out_unsure"):
+            if getattr(self, name) and not self.sort_into:
+                raise ValueError(f"--{name.replace('_', '-')} needs --sort-into DIR")
+        if self.split is not None:
+            parse_split(self.split)
         if self.sort_into and os.path.exists(self.sort_into) and not os.path.isdir(self.sort_into):
             raise ValueError(f"--sort-into needs a folder, and {self.sort_into} is a file")
         if self.file is not None:
@@ -51,8 +59,40 @@ class Destination:
         name = self.format or ("jsonl" if is_json else "csv")
         return Format(name, min(self.top_k, len(classes)), last_columns)
 
-    def sorter(self, classes: Sequence[str]) -> Sorter | None:
-        return Sorter(self.sort_into, classes, copy=self.copy) if self.sort_into else None
+    def sorter(self, classes: Sequence[str], images: Iterable[Path] | None = None) -> Sorter | None:
+        """For rows that come bit by bit. `images` are all of the run's, or None for a feed."""
+        if not self.sort_into:
+            return None
+        is_split = self.split is not None
+        return Sorter(self.sort_into, classes, images, link=self.link, is_training_set=is_split)
+
+    def sort(
+        self, classes: Sequence[str], rows: Sequence[Row], groups: Sequence[Hashable] | None = None
+    ) -> str:
+        """Fill `--sort-into` from all of a run's rows, tidy it, and say what was done.
+
+        `groups` has a value for each row, the same for near-copies, which `--split` never parts.
+        """
+        images = {i: Path(row["path"]) for i, row in enumerate(rows) if _can_be_sorted(row)}
+        sorter = self.sorter(classes, images.values())
+        assert sorter is not None
+        unsure = {i for i in images if self.leave_out_unsure and rows[i].get("check")}
+        splits = {i: "" for i in images if i not in unsure}  # a plain folder has no sides
+        left_out = [f"Left out {counted(len(unsure), 'unsure image')}."] if unsure else []
+        if self.split:
+            labels = {i: rows[i]["label"] for i in splits if rows[i]["label"] is not None}
+            if unlabelled := len(splits) - len(labels):
+                left_out.append(f"Left out {counted(unlabelled, 'image')} without a class.")
+            splits = _sides(sorter, parse_split(self.split), images, labels, groups)
+            if rare := sorted({labels[i] for i in labels.keys() - splits.keys()}):
+                left_out.append(f"Left out {some_of(rare)}: too few distinct images for each side.")
+        files = {sorter.place(images[i], rows[i]["label"], splits[i]): splits[i] for i in splits}
+        for index in images.keys() - splits.keys():
+            sorter.leave_out(images[index])
+        said = [f"Sorted {counted(len(files), 'image')} into {self.sort_into}{_shares(files)}."]
+        if repeats := len(splits) - len(files):
+            said.append(f"{repeats:,} more had the same name and content as one of those.")
+        return " ".join(said + left_out + sorter.finish())
 
 
 def check_file_name(flag: str, name: str) -> None:
@@ -68,22 +108,43 @@ def sort_rows(sorter: Sorter | None, rows: Iterable[Row]) -> int:
     """Returns how many images were sorted."""
     if sorter is None:
         return 0
-    count = 0
-    for row in rows:
-        if row["error"]:
-            continue
-        if os.path.exists(row["path"]):
-            sorter.place(row["path"], row["label"])
-            count += 1
-        else:
-            warnings.warn(f"{row['path']} was gone before it could be sorted", stacklevel=1)
-    return count
+    return len([sorter.place(row["path"], row["label"]) for row in filter(_can_be_sorted, rows)])
 
 
 def warn_of_stale(sorter: Sorter | None) -> None:
-    if sorter and (stale := sorter.stale()):
-        warnings.warn(
-            f"{len(stale):,} of the sorted images also lie under another class from an earlier "
-            f"run, such as {stale[0]}: sort into an empty folder, or with `fastta label`",
-            stacklevel=1,
+    for line in sorter.finish() if sorter else ():
+        warnings.warn(line, stacklevel=1)
+
+
+def _can_be_sorted(row: Row) -> bool:
+    if row["error"]:
+        return False
+    if not os.path.exists(row["path"]):
+        warnings.warn(f"{row['path']} was gone before it could be sorted", stacklevel=1)
+        return False
+    return True
+
+
+def _sides(
+    sorter: Sorter,
+    shares: dict[str, float],
+    images: dict[int, Path],
+    labels: dict[int, str],
+    groups: Sequence[Hashable] | None,
+) -> dict[int, str]:
+    """The side of each row of `labels`, without those of classes that are too rare."""
+    keys = [image_key(images[index]) for index in labels]
+    near = keys if groups is None else [groups[index] for index in labels]
+    assigned = assign_splits(list(labels.values()), keys, near, shares, sorter.earlier_splits())
+    sides = {index: side for index, side in zip(labels, assigned, strict=True) if side}
+    if len({labels[index] for index in sides}) < 2:
+        raise ValueError(
+            f"--split needs 2 classes with at least {len(shares)} distinct images each"
         )
+    return sides
+
+
+def _shares(sides: dict[Path, str]) -> str:
+    counts = Counter(sides.values())
+    listed = ", ".join(f"{counts[side]:,} {side}" for side in SPLITS if counts[side])
+    return f" ({listed})" if listed else ""

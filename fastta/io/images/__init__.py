@@ -1,6 +1,14 @@
 """Finds images in folders, and decodes them to what a person sees."""
 
-from fastta.io.images.finding import EXTENSIONS, NO_CLASS_FOLDER, class_folders, find_images
+from fastta.io.images.finding import (
+    EXTENSIONS,
+    NO_CLASS_FOLDER,
+    SET_ASIDE_FOLDER,
+    SORTED_LEDGER,
+    SORTING_FOLDERS,
+    class_folders,
+    find_images,
+)
 from fastta.io.images.header import MAX_PIXELS
 from fastta.io.images.reading import (
     ImageSource,
@@ -14,6 +22,9 @@ __all__ = [
     "EXTENSIONS",
     "MAX_PIXELS",
     "NO_CLASS_FOLDER",
+    "SET_ASIDE_FOLDER",
+    "SORTED_LEDGER",
+    "SORTING_FOLDERS",
     "ImageSource",
     "class_folders",
     "find_images",

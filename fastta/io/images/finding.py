@@ -20,30 +20,42 @@ SIDE_NAMES = {
     *("~snapshot", "~snapshtable", "#snapshots", "@snapshots", "lost+found"),  # other servers
 }
 NO_CLASS_FOLDER = "_no class"  # where sorting puts the images that got no label
+SET_ASIDE_FOLDER = "__set aside"  # and the copies that it dare not delete. Hugging Face skips __x
+SORTING_FOLDERS = (NO_CLASS_FOLDER, SET_ASIDE_FOLDER)
+SORTED_LEDGER = ".fastta-sorted"  # lists what sorting made, and so marks the folder
 NO_EXTENSION = "no extension"
 
 
 def find_images(
-    paths: Iterable[str | os.PathLike[str]], passed_over: Counter[str] | None = None
+    paths: Iterable[str | os.PathLike[str]],
+    passed_over: Counter[str] | None = None,
+    sort_into: str | None = None,
 ) -> Iterator[Path]:
     """Each path in turn, with a folder replaced by the images under it, sorted by name.
 
     A missing file or a folder that can't be listed comes out too, for `read_image` to report.
     `passed_over` counts the other visible files by their extension, such as ".cr3".
+    A sorted folder, be it `sort_into` or an earlier one, is read only if it is named.
     """
+    counts = Counter() if passed_over is None else passed_over
     for path in map(Path, paths):
         if os.path.isdir(path):
             if _is_side_file(path.name):  # a shell's * names these too
                 why = "although it is a system's folder of deleted files, snapshots or thumbnails"
                 warnings.warn(f"{path} is read because it was named, {why}", stacklevel=1)
-            yield from _walk(path, set(), Counter() if passed_over is None else passed_over)
+            yield from _walk(path, {Path(sort_into).resolve()} if sort_into else set(), counts)
         elif not _is_side_file(path.name):
             yield path
 
 
 def class_folders(root: str | os.PathLike[str]) -> list[Path]:
     """The visible folders in `root` that can stand for a class, sorted by name."""
-    return [path for path in _visible(Path(root)) if path.is_dir() and path.name != NO_CLASS_FOLDER]
+    folders = filter(Path.is_dir, _visible(Path(root)))
+    return [path for path in folders if path.name not in SORTING_FOLDERS and not _is_sorted(path)]
+
+
+def _is_sorted(folder: Path) -> bool:
+    return os.path.isfile(folder / SORTED_LEDGER)
 
 
 def _is_side_file(name: str) -> bool:
@@ -66,7 +78,12 @@ def _walk(folder: Path, visited: set[Path], passed_over: Counter[str]) -> Iterat
     for child in children:
         if os.path.isdir(child):
             target = child.resolve()
-            if target not in visited and target not in real.parents:  # links can form loops
+            if target in visited or target in real.parents:  # links can form loops
+                continue
+            if _is_sorted(child):
+                why = "because fastta sorted copies into it: name it to have it read"
+                warnings.warn(f"{child} is passed over, {why}", stacklevel=1)
+            elif child.name != SET_ASIDE_FOLDER:
                 yield from _walk(child, visited, passed_over)
         elif child.suffix.lower() in EXTENSIONS:
             yield child

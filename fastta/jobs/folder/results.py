@@ -2,11 +2,10 @@
 
 from contextlib import ExitStack
 
-from fastta.core.words import counted
 from fastta.io.labels import NO_CLASS_CELL
 from fastta.io.outputs import Output
 from fastta.io.rows import LABEL_COLUMNS, Row, open_rows
-from fastta.jobs.destination import Destination, sort_rows
+from fastta.jobs.destination import Destination
 from fastta.jobs.folder.labelled import Labelled
 from fastta.jobs.prediction import row_of
 
@@ -39,15 +38,4 @@ def write_results(
 
 def sort_results(labelled: Labelled, rows: list[Row], destination: Destination) -> str:
     """Fill `--sort-into`, tidy what an earlier run left there, and say what was done."""
-    sorter = destination.sorter(labelled.classes)
-    assert sorter is not None
-    placed = sort_rows(sorter, rows)
-    said = [f"Sorted {counted(placed, 'image')} into {destination.sort_into}."]
-    if removed := sorter.tidy():
-        said.append(f"Took {removed:,} out of the folders of their old labels.")
-    if stale := sorter.stale():
-        said.append(
-            f"Left {counted(len(stale), 'file')} of sorted images in other folders, because "
-            f"fastta has no record of making them, such as {stale[0]}."
-        )
-    return " ".join(said)
+    return destination.sort(labelled.classes, rows)

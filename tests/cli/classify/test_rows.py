@@ -153,7 +153,7 @@ def test_calibration_a_histogram_and_sorting(classify, tmp_path):
     assert sum(int(band[2]) for band in bands) == 12
 
     assert classify(*flags, "--sort-into", "mixed/sorted").out == outcome.out
-    assert {path: path.read_bytes() for path in find_images(["mixed"])} == originals | {
+    assert {path: path.read_bytes() for path in Path("mixed").rglob("*.png")} == originals | {
         Path("mixed/sorted", row["label"] or "_no class", Path(row["path"]).name): content
         for row, content in zip(outcome.rows, originals.values(), strict=True)
     }

@@ -106,10 +106,11 @@ def test_the_summary_tells_what_went_wrong_or_unread(classify):
     assert len(classify("photos", "--method", "rose").err.splitlines()) == 2
 
 
-def test_sorting_again_warns_of_the_earlier_copies(classify):
+def test_sorting_again_tidies_the_earlier_copies(classify):
     classify("photos", "--sort-into", "sorted")
     again = classify("photos", "--sort-into", "sorted", "--min-similarity", "0.9")
-    assert "22 of the sorted images also lie under another class" in again.err
+    assert "Took 22 files out of the folders of their old labels" in again.err
+    assert [folder.name for folder in Path("sorted").glob("[!.]*")] == ["_no class"]
 
 
 def test_a_state_that_was_changed_from_python_replays_no_rows(classify):
