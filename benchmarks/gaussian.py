@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from fitting.feeds import FEEDS, feed
 from shifted_photos import read_stream, shifted
 from speed.clock import seconds
 from speed.report import print_table
@@ -38,22 +39,7 @@ from fastta.models.encoder import Encoder
 
 KINDS = ("shuffled", "sorted", "subset", "long-tailed", "first")
 METHODS = ("rose", "tda", "onzeta", "dota", "gaussian")
-FEEDS = [
-    "shuffled",
-    "one-class",
-    "dominant",
-    "pair",
-    "classes",
-    "subset",
-    "long-tailed",
-    "sorted",
-    "one-then-all",
-    "switch",
-    "domains",
-    "near-copies",
-]
 ORDERS = 5
-COPIES, COPY_COSINE = 10, 0.99  # the frames of a burst, and the cosine between two
 COST_SHAPE = {"classes": 1000, "dim": 512}
 COST_FEATURES, COST_ROUNDS = 50_000, 3
 
@@ -92,45 +78,6 @@ def compare(streams: dict[str, Features], methods: list[str], kinds: list[str]) 
             }
             rows.append({"method": method} | top_1 | summary)
         print_table(f"{kind}: top-1 %, mean of {ORDERS} orders (± their deviation)", rows)
-
-
-def feed(kind: str, data: Features, other: Features, seed: int) -> Features:
-    """A stream of `eval --streams`, but for two kinds that an order of rows cannot give."""
-    name, plus, repeats = kind.partition("+")
-    if name == "domains":
-        halves = (feed(f"first:1000{plus}{repeats}", half, half, seed) for half in (data, other))
-        return one_after_the_other(*halves)
-    if name == "near-copies":
-        return in_bursts(feed(f"first:300{plus}{repeats}", data, data, seed), seed)
-    rows = stream_order(kind, data.label, seed)
-    aux = None if data.aux is None else unit(data.aux[rows]).float()
-    image = unit(data.image[rows]).float()
-    return Features(image, data.label[rows], data.text, aux=aux, logit_scale=data.logit_scale)
-
-
-def one_after_the_other(first: Features, second: Features) -> Features:
-    """Two data sets under the class list of both."""
-    return dataclasses.replace(
-        first,
-        image=torch.cat([first.image, second.image]),
-        label=torch.cat([first.label, second.label + len(first.text)]),
-        text=torch.cat([first.text, second.text]),
-        aux=None if first.aux is None else torch.cat([first.aux, second.aux]),
-    )
-
-
-def in_bursts(data: Features, seed: int) -> Features:
-    generator = torch.Generator().manual_seed(seed)
-
-    def frames(units: Tensor) -> Tensor:
-        copies = units.repeat_interleave(COPIES, 0)
-        noise = unit(torch.randn(copies.shape, generator=generator))
-        return unit(copies + (1 / COPY_COSINE - 1) ** 0.5 * noise)
-
-    image, aux = frames(data.image), None if data.aux is None else frames(data.aux)
-    return dataclasses.replace(
-        data, image=image, label=data.label.repeat_interleave(COPIES), aux=aux
-    )
 
 
 def gain_on(method: str, data: Features) -> float:

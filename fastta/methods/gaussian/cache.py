@@ -12,21 +12,16 @@ from fastta.core.tensors import unit
 from fastta.methods.cache.base import EVERY_CACHE_CAN, Cache
 from fastta.methods.cache.blocks import BLOCK_LENGTH
 from fastta.methods.cache.classes import Classes
-from fastta.methods.cache.layout import slot_fields, slots_in
+from fastta.methods.cache.layout import slots_in
 from fastta.methods.contract import Can, declare
-from fastta.methods.gaussian.head import SAME_SCENE, Head, Sums
-from fastta.methods.gaussian.mathematics import LONGEST_INTERVAL, Gaussian, GaussianOptions
-from fastta.methods.gaussian.trend import CONSTANTS, Trend
-from fastta.state.layout import Field, Layout, allocate
+from fastta.methods.gaussian.head import Head, Sums
+from fastta.methods.gaussian.layout import INVERSE_TEMPERATURE, RECENT, groups_of_sums, layout_of
+from fastta.methods.gaussian.mathematics import Gaussian
+from fastta.methods.gaussian.migrations import current_state
+from fastta.methods.gaussian.settings import GaussianOptions, GaussianSettings
+from fastta.methods.gaussian.trend import Trend
+from fastta.state.layout import Layout
 from fastta.state.signals import uninterrupted
-
-# The names that saved files have for these parts of the state.
-INVERSE_TEMPERATURE = "head.cooling"
-RECENT = "young"
-
-ADDED_IN_VERSION_2 = ("added", "head.bias", "head.follow", "head.same_scene", "trend.")
-DROPPED_IN_VERSION_2 = "head.trust"  # the step never read it, and each refit computed it anew
-ADDED_IN_VERSION_3 = ("head.novelty", "head.in_play", "sums.reach", f"{RECENT}.reach")
 
 
 class GaussianCache(Cache[GaussianOptions, Gaussian]):
@@ -43,6 +38,7 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
 
     _KIND = "gaussian"
     _Options = GaussianOptions
+    _SETTINGS = GaussianSettings()  # a subclass can try others
 
     def step(
         self,
@@ -72,82 +68,43 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
         return "aux", self._options.aux_width
 
     def _own_layout(self, classes: int, dim: int) -> Layout:
-        width = dim + self._options.aux_width
-        layout = {
-            **slot_fields("slots", classes, self._options.capacity, dim),
-            "pending": Field((LONGEST_INTERVAL, width), class_axis=None, bounds=(-2, 2)),
-            "added": Field((LONGEST_INTERVAL, classes), class_axis=1),
-            "head.directions": Field((classes, width)),
-            "head.offsets": Field((classes,)),
-            INVERSE_TEMPERATURE: Field((), empty=1, class_axis=None, bounds=(0, 1)),
-            "head.bias": Field((classes,)),
-            "head.novelty": Field((classes,)),
-            "head.in_play": Field((), empty=1, class_axis=None, bounds=(0, 1)),
-            "head.follow": Field((), class_axis=None, bounds=(0, 10)),
-            "head.same_scene": Field((), empty=SAME_SCENE, class_axis=None, bounds=(0, 1)),
-            "trend.slow": Field((classes,), empty=1, bounds=(0, 1e7)),
-            "trend.fast": Field((classes,), empty=1, bounds=(0, 1e7)),
-            "trend.weights": Field((2,), class_axis=None, bounds=(0, 1)),
-            "trend.foresight": Field((), empty=1, class_axis=None, bounds=(0, 1e7)),
-            "trend.count": Field((), class_axis=None, bounds=(0, 1e7)),
-            "trend.anchor": Field((dim,), class_axis=None, bounds=(-2, 2)),
-        }
-        wide, positive = torch.float64, (0, 1e30)
-        for group in self._groups_of_sums():
-            layout |= {
-                f"{group}.seen": Field((), wide, class_axis=None, bounds=positive),
-                f"{group}.features": Field((width,), wide, class_axis=None),
-                f"{group}.squares": Field((width, width), wide, class_axis=None),
-                f"{group}.shares": Field((classes,), wide, bounds=positive),
-                f"{group}.reach": Field((classes,), wide, bounds=positive),
-                f"{group}.counts": Field((classes,), wide, bounds=positive),
-                f"{group}.by_class": Field((classes, width), wide),
-            }
-        return layout
-
-    def _groups_of_sums(self) -> list[str]:
-        return ["sums"] if self._options.max_age is None else ["sums", RECENT]
+        return layout_of(classes, dim, self._options, self._SETTINGS)
 
     def _kernel_name(self) -> str:
         return "GaussianStep"
 
     def _kernel_options(self) -> dict[str, Any]:
-        return super()._kernel_options() | {f"trend.{k}": v for k, v in CONSTANTS.items()}
+        settings = {f"trend.{name}": value for name, value in vars(self._SETTINGS).items()}
+        settings["trend.sharpness"] = self._SETTINGS.vote_sharpness
+        return super()._kernel_options() | settings
 
     def _make_reference(self, tensors: Mapping[str, Tensor], classes: Classes) -> Gaussian:
         named = {**tensors, "head.inverse_temperature": tensors[INVERSE_TEMPERATURE]}
 
-        def parts(group: str, kind: Any) -> Any:
-            return kind(*(named[f"{group}.{field.name}"] for field in fields(kind)))
+        def build(kind: Any, group: str, **given: Any) -> Any:
+            names = [field.name for field in fields(kind) if field.name not in given]
+            return kind(**{name: named[f"{group}.{name}"] for name in names}, **given)
 
         return Gaussian(
             self._options,
+            self._SETTINGS,
             classes,
             slots_in(tensors, "slots", self._options),
             tensors["pending"],
             tensors["added"],
-            parts("head", Head),
-            parts("trend", Trend),
-            parts("sums", Sums),
-            parts(RECENT, Sums) if RECENT in self._groups_of_sums() else None,
+            build(Head, "head"),
+            build(Trend, "trend", settings=self._SETTINGS),
+            build(Sums, "sums"),
+            build(Sums, RECENT) if RECENT in groups_of_sums(self._options) else None,
         )
 
     def _upgrade(self, state: Mapping[str, Tensor], layout: Layout) -> Mapping[str, Tensor]:
-        """An earlier format keeps its sums, and its head gives the logits until a refit."""
-        if ADDED_IN_VERSION_3[0] in state:
-            return state
-        new = ADDED_IN_VERSION_3 + (ADDED_IN_VERSION_2 if DROPPED_IN_VERSION_2 in state else ())
-        missing = {name: field for name, field in layout.items() if name.startswith(new)}
-        added = allocate(missing, torch.device("cpu"))
-        for group in self._groups_of_sums():  # not knowing their reach, leave all classes in play
-            reach = added[f"{group}.reach"]
-            reach += float(state.get(f"{group}.seen", reach).sum()) / len(reach)
-        return added | {name: t for name, t in state.items() if name != DROPPED_IN_VERSION_2}
+        return current_state(state, layout)
 
     def _renumber(self, state: Mapping[str, Tensor], previous: Sequence[int | None]) -> None:
         # Without a share of the past, a new class would look neglected and be pushed forward.
         added = [index for index, source in enumerate(previous) if source is None]
-        for group in self._groups_of_sums():
+        for group in groups_of_sums(self._options):
             for shares in (state[f"{group}.shares"], state[f"{group}.reach"]):
                 shares[added] = shares.sum() / max(1, len(previous) - len(added))
         for shares in (state["trend.slow"], state["trend.fast"]):

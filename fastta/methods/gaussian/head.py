@@ -1,34 +1,12 @@
 """The Gaussian method's refit: from running sums to a linear head. See docs/gaussian.md."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from fastta.core.tensors import product
-
-RIDGE = 2.0
-LEAST_VARIANCE = 0.1  # so that a camera that saw one scene is not overwhelmed by the next
-AUX_WEIGHT = 2.0
-GAIN = 24.0  # logits for a cosine of 1, at alpha = 1
-HALF_WEIGHT_IMAGES = 10  # for each class that is present
-TEMPERATURE_GROWTH = 0.85  # with the head's weight, so that confidence stays calibrated
-THRESHOLD = 0.22  # of a class's own mean score, so that a class with no images can still win
-DOMINATED = 0.27  # the concentration at which the head is off: one class under 3 names has more
-FAMILIAR = 0.88  # a class with this much of the usual evidence needs no doubt
-NOVELTY_RATE = 2.4
-LEAST_REACH = 0.2  # of the average; a class with less is fading out of play
-
-SELF_AGREEMENT = 0.6  # allowed for p·p. It is low, so that a short stream counts as uneven
-UNEVEN = 1.8  # the unevenness up to which the cause may be the model's bias
-CROWDED = 3.0  # and that from which small classes are mostly the large ones' mistakes
-BIAS_RATE = 2.25
-APPEAL_RATE = 0.1
-LARGEST_BIAS = 1.8
-PRIOR_COUNT = 4.0  # labels that each class is credited with from the start
-
-SAME_SCENE = 0.985  # the cosine from which two frames always count as one scene
-SCENE_SHARE = 0.15  # and so do two this close, as a share of the usual distance
+from fastta.methods.gaussian.settings import GaussianOptions, GaussianSettings
 
 
 @dataclass(frozen=True)
@@ -43,8 +21,15 @@ class Sums:
     counts: Tensor  # (C,): Σ q, the soft labels
     by_class: Tensor  # (C, D): Σ q x
 
-    def parts(self) -> list[Tensor]:
-        return [getattr(self, field.name) for field in fields(self)]
+    def add(self, more: "Sums") -> None:
+        for name, total in vars(self).items():
+            total += getattr(more, name)
+
+    def move_to(self, other: "Sums") -> None:
+        """Overwrite `other` with these sums, and start these again from nothing."""
+        for name, total in vars(self).items():
+            getattr(other, name).copy_(total)
+            total.zero_()
 
 
 @dataclass(frozen=True)
@@ -62,7 +47,12 @@ class Head:
 
 
 def fit_head(
-    head: Head, sums: Sums, lately: Tensor, text: Tensor, *, alpha: float, balance: float
+    head: Head,
+    sums: Sums,
+    lately: Tensor,
+    text: Tensor,
+    options: GaussianOptions,
+    settings: GaussianSettings,
 ) -> None:
     """Refit in place. `text` (C, d) is scaled to give logits, and columns after the d-th are aux.
 
@@ -73,51 +63,59 @@ def fit_head(
     mean = sums.features / seen
     covariance = (sums.squares / seen).addr_(mean, mean, alpha=-1)
     # 1 if the predictions are even, and C if all go to one class.
-    agreements = sums.shares.square().sum() - SELF_AGREEMENT * seen
+    agreements = sums.shares.square().sum() - settings.self_agreement * seen
     crowding = (classes * agreements / seen.square()).clamp(min=1)
 
     # Among the images of one class, evening out and discriminating only find ways to split it.
     concentration = (crowding.maximum(lately.square().mean()) - 1) / (classes - 1)
-    variety = (1.5 * (1 - concentration / DOMINATED)).clamp(0, 1)
+    variety = (settings.variety_slope * (1 - concentration / settings.dominated)).clamp(0, 1)
 
     # Classes that no image resembles only pad the list: they do not make the others uneven.
-    in_play = _in_play(sums.reach)
+    in_play = _in_play(sums.reach, settings)
     head.in_play.copy_(in_play.mean())
     unevenness = (crowding * head.in_play).clamp(min=1)
-    favour = _excess_of_labels(sums, in_play, unevenness) + _appeal_to_others(sums, text)
-    limit = balance * variety * LARGEST_BIAS * (sums.seen > 0)
-    head.bias.copy_((head.bias / 2 - balance * variety * favour).clamp(-limit, limit))
-    directions, thresholds = _discriminant(sums, mean, covariance, unevenness, dim)
+    favour = _excess_of_labels(sums, in_play, unevenness, settings)
+    favour += settings.appeal_rate * _appeal_to_others(sums, text)
+    balance = options.balance * variety
+    limit = balance * settings.largest_bias * (sums.seen > 0)
+    head.bias.copy_((settings.bias_memory * head.bias - balance * favour).clamp(-limit, limit))
+    directions, thresholds = _discriminant(sums, mean, covariance, unevenness, dim, settings)
 
-    usual_evidence = _evidence(seen * crowding / classes)
-    weight = (alpha * variety * usual_evidence * (sums.seen > 0)).float()
-    head.novelty.copy_(NOVELTY_RATE * (FAMILIAR - _evidence(sums.counts) / usual_evidence))
+    usual_evidence = _evidence(seen * crowding / classes, settings)
+    weight = (options.alpha * variety * usual_evidence * (sums.seen > 0)).float()
+    familiarity = _evidence(sums.counts, settings) / usual_evidence
+    head.novelty.copy_(settings.novelty_rate * (settings.familiar - familiarity))
 
-    head.inverse_temperature.copy_(1 / (1 + TEMPERATURE_GROWTH * weight))
-    scale = head.inverse_temperature * GAIN * weight
+    head.inverse_temperature.copy_(1 / (1 + settings.temperature_growth * weight))
+    scale = head.inverse_temperature * settings.gain * weight
     head.directions.copy_(scale * directions)
     centre = product(mean.float(), head.directions)
     head.offsets.copy_(head.inverse_temperature * head.bias - scale * thresholds - centre)
     usual_distance = covariance.diagonal()[:dim].sum()  # 1 − the mean cosine of two features
-    head.same_scene.copy_((1 - SCENE_SHARE * usual_distance).clamp(max=SAME_SCENE))
+    head.same_scene.copy_(
+        (1 - settings.scene_share * usual_distance).clamp(max=settings.same_scene)
+    )
 
 
-def _evidence(images: Tensor) -> Tensor:
+def _evidence(images: Tensor, settings: GaussianSettings) -> Tensor:
     """From 0 to 1: how well so many images place a class."""
-    return images / (images + HALF_WEIGHT_IMAGES)
+    return images / (images + settings.half_weight_images)
 
 
-def _in_play(reach: Tensor) -> Tensor:
+def _in_play(reach: Tensor, settings: GaussianSettings) -> Tensor:
     """(C,): 1 for a class that images resemble, if only as a runner-up, and 0 for one far off."""
     reach = reach + 1e-20  # before any image, all are
-    return (reach / (LEAST_REACH * reach.mean())).clamp(max=1) ** 3
+    return (reach / (settings.least_reach * reach.mean())).clamp(max=1) ** settings.fading_power
 
 
-def _excess_of_labels(sums: Sums, in_play: Tensor, unevenness: Tensor) -> Tensor:
+def _excess_of_labels(
+    sums: Sums, in_play: Tensor, unevenness: Tensor, settings: GaussianSettings
+) -> Tensor:
     """(C,): a sign that the model favours a class, unless the classes really are uneven."""
     even_count = sums.counts.sum() / in_play.sum()
-    excess = ((sums.counts + PRIOR_COUNT) / (even_count + PRIOR_COUNT)).log()
-    return BIAS_RATE * ((UNEVEN - unevenness) / 0.35).clamp(0, 1) * in_play * excess
+    excess = ((sums.counts + settings.prior_count) / (even_count + settings.prior_count)).log()
+    may_be_bias = ((settings.uneven - unevenness) / settings.uneven_ramp).clamp(0, 1)
+    return settings.bias_rate * may_be_bias * in_play * excess
 
 
 def _appeal_to_others(sums: Sums, text: Tensor) -> Tensor:
@@ -125,22 +123,28 @@ def _appeal_to_others(sums: Sums, text: Tensor) -> Tensor:
     others = (sums.features - sums.by_class)[:, : text.shape[1]]
     logits = (others * text).sum(1) / (sums.seen - sums.counts).clamp(min=1)
     typical = (logits * sums.counts).sum() / sums.seen.clamp(min=1)
-    return APPEAL_RATE * (logits - typical).clamp(min=0)
+    return (logits - typical).clamp(min=0)
 
 
 def _discriminant(
-    sums: Sums, mean: Tensor, covariance: Tensor, unevenness: Tensor, dim: int
+    sums: Sums,
+    mean: Tensor,
+    covariance: Tensor,
+    unevenness: Tensor,
+    dim: int,
+    settings: GaussianSettings,
 ) -> tuple[Tensor, Tensor]:
     """(C, D) and (C,): each class's score is its direction · (x − mean) − its threshold."""
     seen = sums.seen.clamp(min=1)
     moments = ((sums.by_class - sums.counts[:, None] * mean) / seen).float()
     directions, spread = torch.empty_like(moments), moments.new_zeros(())
-    spaces = {1.0: slice(dim), AUX_WEIGHT: slice(dim, None)} if len(mean) > dim else {1: slice(dim)}
-    for weight, columns in spaces.items():
-        whitening, whitened_variance = _whitening(covariance[columns, columns], seen)
+    aux_share = settings.aux_weight / (1 + settings.aux_weight) if len(mean) > dim else 0
+    spaces = [(1 - aux_share, slice(dim)), (aux_share, slice(dim, None))]
+    for weight, columns in spaces if len(mean) > dim else spaces[:1]:
+        whitening, whitened_variance = _whitening(covariance[columns, columns], seen, settings)
         whitened = product(moments[:, columns], whitening)
-        directions[:, columns] = weight / sum(spaces) * product(whitened, whitening.T)
-        spread += weight / sum(spaces) * whitened_variance
+        directions[:, columns] = weight * product(whitened, whitening.T)
+        spread += weight * whitened_variance
     spread = spread.clamp(min=1)  # the mean square length of a whitened row
     squares = (directions * moments).sum(1).clamp(min=0)
 
@@ -148,19 +152,22 @@ def _discriminant(
     # that may be only noise, and, where a few classes crowd the stream, only their mistakes.
     shares = (sums.counts / seen).float()
     typical = shares.square().sum()
-    noise = spread * (2 * sums.counts + 1) / seen.square()
-    mistakes = (0.75 * (unevenness - CROWDED)).clamp(0, 0.6) * (squares.sum() + typical) * typical
+    noise = spread * (settings.label_noise * sums.counts + 1) / seen.square()
+    excess = settings.mistake_slope * (unevenness - settings.crowded)
+    mistakes = excess.clamp(0, settings.most_mistakes) * (squares.sum() + typical) * typical
     scales = (spread * (squares + noise + mistakes)).rsqrt().float()
-    thresholds = THRESHOLD * scales * squares / (shares + 1 / seen).float()
+    thresholds = settings.threshold * scales * squares / (shares + 1 / seen).float()
     return directions * scales[:, None], thresholds
 
 
-def _whitening(covariance: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
+def _whitening(
+    covariance: Tensor, seen: Tensor, settings: GaussianSettings
+) -> tuple[Tensor, Tensor]:
     """L⁻¹, where L Lᵀ is the covariance plus a ridge, and the total variance that it leaves."""
     dim = len(covariance)
-    variance = covariance.diagonal().sum().clamp(min=LEAST_VARIANCE) / dim
+    variance = covariance.diagonal().sum().clamp(min=settings.least_variance) / dim
     identity = torch.eye(dim, dtype=torch.float32, device=covariance.device)
-    ridge = (RIDGE * (1 + dim / seen) * variance).float()
+    ridge = (settings.ridge * (1 + settings.early_ridge * dim / seen) * variance).float()
     # The ridge is far above any rounding, and asking whether this failed would wait for a GPU.
     root = torch.linalg.cholesky_ex(covariance.float().addcmul(ridge, identity)).L
     whitening = torch.linalg.solve_triangular(root, identity, upper=False)

@@ -9,52 +9,20 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fastta.core.checks import MAX_DIM
-from fastta.core.options import flag, integer, number
 from fastta.core.tensors import product
 from fastta.methods.cache.classes import Classes
-from fastta.methods.cache.slots import MAX_CAPACITY, CacheOptions, Slots, Verdict
+from fastta.methods.cache.slots import Slots, Verdict
 from fastta.methods.gaussian.head import Head, Sums, fit_head
-from fastta.methods.gaussian.trend import Trend, sharpened
+from fastta.methods.gaussian.settings import LONGEST_INTERVAL, GaussianOptions, GaussianSettings
+from fastta.methods.gaussian.trend import Trend, votes
 
-SHORTEST_INTERVAL = 32
-LONGEST_INTERVAL = 4096
-LABEL_SHARPNESS = 1.3
-
-
-@dataclass(frozen=True, kw_only=True)
-class GaussianOptions(CacheOptions):
-    alpha: float = number(2.0, 0, 1000)
-    balance: float = number(1.0, 0, 10)
-    follow: float = number(1.0, 0, 10)
-    capacity: int = integer(5, 1, MAX_CAPACITY)
-    aux_dim: int | None = integer(None, 1, MAX_DIM)
-    use_aux: bool = flag(True)
-
-    @property
-    def aux_width(self) -> int:
-        """How many columns of a joined row are the aux feature's."""
-        return self.aux_dim if self.aux_dim and self.use_aux else 0
-
-    @property
-    def generation(self) -> int | None:
-        """The sums hold the current generation of steps and the one before it."""
-        return None if self.max_age is None else max(1, self.max_age // 2)
-
-    def interval_of(self, position: int) -> range:
-        """The stream positions that share a head with this one. Its refit comes at their end."""
-        quarter = (1 << position.bit_length()) // 8  # of the last power of two
-        length = min(max(quarter, SHORTEST_INTERVAL), LONGEST_INTERVAL)
-        lengths = [length] if self.generation is None else [length, self.generation]
-        return range(
-            max(position - position % n for n in lengths),
-            min(position - position % n + n for n in lengths),
-        )
+LEAST_LABEL = 1e-20  # subnormal numbers would make a product many times slower on a CPU
 
 
 @dataclass(frozen=True)
 class Gaussian:
     options: GaussianOptions
+    settings: GaussianSettings
     classes: Classes
     slots: Slots  # each class's latest features, to recognise duplicates by; they do not vote
     pending: Tensor  # (LONGEST_INTERVAL, D): joined rows to learn from, by position; else 0
@@ -110,17 +78,14 @@ class Gaussian:
         news = self._summarise(self.pending[rows], self.added[rows])
         self.pending[rows], self.added[rows] = 0, 0
         for sums in filter(None, (self.sums, self.recent)):
-            for total, more in zip(sums.parts(), news.parts(), strict=True):
-                total += more
+            sums.add(news)
 
         options, lately = self.options, self.trend.slow.clone()
         if self.recent is not None and interval.stop % (options.generation or 1) == 0:
-            for total, recent in zip(self.sums.parts(), self.recent.parts(), strict=True):
-                total.copy_(recent)
-                recent.zero_()
+            self.recent.move_to(self.sums)
             self.trend.forget()
         text = options.logit_scale * self.classes.text
-        fit_head(self.head, self.sums, lately, text, alpha=options.alpha, balance=options.balance)
+        fit_head(self.head, self.sums, lately, text, options, self.settings)
         self.head.follow.copy_(options.follow * self.head.inverse_temperature)
         self.tie_head()
 
@@ -143,15 +108,14 @@ class Gaussian:
 
     def _summarise(self, rows: Tensor, added: Tensor) -> Sums:
         """Label the rows that are not zero."""
-        learned = rows.any(1, keepdim=True)
+        settings, learned = self.settings, rows.any(1, keepdim=True)
         features = rows[:, : self.classes.text.shape[1]]
         logits = self.classes.cosines(features).mul_(self.options.logit_scale)
-        shares = sharpened(logits).mul_(learned).sum(0)
-        reach = (logits / 2).softmax(1).mul_(learned).sum(0)
+        shares = votes(logits, settings).mul_(learned).sum(0)
+        reach = (settings.reach_sharpness * logits).softmax(1).mul_(learned).sum(0)
         # Zero-shot at full strength, so that the head's mistakes feed less on themselves.
-        labels = logits.add_(added).mul_(LABEL_SHARPNESS).softmax(1)
-        # Subnormal numbers would make the product many times slower on a CPU.
-        labels = torch.threshold_(labels, 1e-20, 0).mul_(learned)
+        labels = logits.add_(added).mul_(settings.label_sharpness).softmax(1)
+        labels = torch.threshold_(labels, LEAST_LABEL, 0).mul_(learned)
         return Sums(
             seen=learned.sum(),
             features=rows.sum(0),

@@ -9,7 +9,7 @@ from fastta.core.tensors import unit
 from fastta.evaluation.metrics import accuracy, calibration_error
 from fastta.evaluation.streams import stream_order
 from fastta.io.features import read_features
-from fastta.methods.gaussian.mathematics import GaussianOptions
+from fastta.methods.gaussian.settings import GaussianOptions
 from tests.methods.gaussian.cases import (
     REFITS,
     assert_close,

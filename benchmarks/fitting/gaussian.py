@@ -1,0 +1,59 @@
+"""GaussianCache, for fit_settings.py. A case is a feed, without the aux features."""
+
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+
+from torch import Tensor
+
+from fastta import GaussianCache
+from fastta.evaluation.streams import REPEATS
+from fastta.io.features import Features
+from fastta.methods.gaussian.settings import GaussianSettings
+from fitting import Trial
+from fitting.feeds import FEEDS, feed
+
+DEFAULTS = GaussianSettings()
+NEVER = 1e6
+PARTS = {
+    "discriminant": {"gain": 0, "temperature_growth": 0},
+    "early ridge": {"early_ridge": 0},
+    "least variance": {"least_variance": 1 / NEVER},
+    "threshold": {"threshold": 0},
+    "noise floor": {"label_noise": 0},
+    "mistake floor": {"most_mistakes": 0},
+    "temperature": {"temperature_growth": 0},
+    "off under one class": {"dominated": NEVER},
+    "doubt": {"novelty_rate": 0},
+    "sharper labels": {"label_sharpness": 1},
+    "one scene counts once": {"same_scene": 1, "scene_share": 0},
+    "wider scenes": {"scene_share": 0},
+    "self-agreement": {"self_agreement": 0},
+    "classes out of play": {"fading_power": 0},
+    "bias from excess": {"bias_rate": 0},
+    "not on uneven classes": {"uneven": NEVER},
+    "bias from appeal": {"appeal_rate": 0},
+    "bias memory": {"bias_memory": 0},
+    "bias limit": {"largest_bias": NEVER},
+    "prior": {"belief_slope": 0},
+    "fast forecast": {"fast_memory": DEFAULTS.slow_memory},
+    "prior's cap": {"enough_share": NEVER},
+}
+# Without repeats, many of these would end before the first refit.
+SHORT_FEEDS = ("one-class", "dominant", "pair", "classes", "one-then-all")
+
+
+def trials(sets: dict[str, Features], seed: int) -> Iterator[Trial]:
+    plain = {name: dataclasses.replace(data, aux=None) for name, data in sets.items()}
+    for name, data in plain.items():
+        alike = [other for other in plain.values() if other.text.shape[1] == data.text.shape[1]]
+        other = alike[[id(each) for each in alike].index(id(data)) - 1]
+        for kind in FEEDS:
+            if kind != "domains" or other is not data:
+                stream = feed(kind + REPEATS * (kind in SHORT_FEEDS), data, other, seed)
+                yield Trial(name, kind, partial(run, stream))
+
+
+def run(stream: Features, settings: GaussianSettings) -> tuple[Tensor, Tensor]:
+    tried = type("Tried", (GaussianCache,), {"_SETTINGS": settings})
+    return tried(stream.text, logit_scale=stream.logit_scale).step(stream.image), stream.label

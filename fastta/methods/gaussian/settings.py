@@ -1,0 +1,104 @@
+"""The Gaussian method's options, which are the user's, and its settings, which serve all data.
+
+docs/gaussian.md explains the method. benchmarks/fit_settings.py fits the settings, and shows what
+each part earns.
+"""
+
+from dataclasses import dataclass
+
+from fastta.core.checks import MAX_DIM
+from fastta.core.options import flag, integer, number
+from fastta.methods.cache.slots import MAX_CAPACITY, CacheOptions
+
+# Steps between two refits. Saved files depend on these, so they are not fitted.
+SHORTEST_INTERVAL = 32
+LONGEST_INTERVAL = 4096
+REFITS_PER_DOUBLING = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianOptions(CacheOptions):
+    alpha: float = number(2.0, 0, 1000)
+    balance: float = number(1.0, 0, 10)
+    follow: float = number(1.0, 0, 10)
+    capacity: int = integer(5, 1, MAX_CAPACITY)
+    aux_dim: int | None = integer(None, 1, MAX_DIM)
+    use_aux: bool = flag(True)
+
+    @property
+    def aux_width(self) -> int:
+        """How many columns of a joined row are the aux feature's."""
+        return self.aux_dim if self.aux_dim and self.use_aux else 0
+
+    @property
+    def generation(self) -> int | None:
+        """The sums hold the current generation of steps and the one before it."""
+        return None if self.max_age is None else max(1, self.max_age // 2)
+
+    def interval_of(self, position: int) -> range:
+        """The stream positions that share a head with this one. Its refit comes at their end."""
+        last_power_of_two = (1 << position.bit_length()) // 2
+        length = last_power_of_two // REFITS_PER_DOUBLING
+        length = min(max(length, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+        lengths = [length] if self.generation is None else [length, self.generation]
+        return range(
+            max(position - position % n for n in lengths),
+            min(position - position % n + n for n in lengths),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianSettings:
+    # What is learned from an image. A sharpness multiplies logits before a softmax.
+    label_sharpness: float = 1.3  # of its soft label
+    vote_sharpness: float = 4.0  # of its vote for a class, so that a runner-up gets none
+    reach_sharpness: float = 0.5  # of the classes that it resembles, runners-up included
+    same_scene: float = 0.985  # the cosine from which two frames always count as one scene
+    scene_share: float = 0.15  # and so do two this close, as a share of the usual distance
+
+    # The discriminant, g.
+    ridge: float = 2.0  # added to the covariance, in mean variances of a column
+    early_ridge: float = 1.0  # how much more of it, for each column per image seen
+    least_variance: float = 0.1  # so that a camera that saw one scene is not upset by the next
+    aux_weight: float = 2.0  # against 1 for the main model's features
+    threshold: float = 0.22  # of a class's own mean score, so that one with no images can win
+    label_noise: float = 2.0  # the chance length of a class's direction, for each of its labels
+    crowded: float = 3.0  # the unevenness from which small classes are the large ones' mistakes
+    mistake_slope: float = 0.75  # how fast they are held back beyond it
+    most_mistakes: float = 0.6  # and how far
+
+    # Its weight, w.
+    gain: float = 24.0  # logits for a cosine of 1, at a weight of 1
+    half_weight_images: float = 10.0  # for each class that is present
+    temperature_growth: float = 0.85  # with the weight, so that confidence stays calibrated
+    dominated: float = 0.27  # the concentration that turns the head off: one class under 3 names
+    variety_slope: float = 1.5  # how fast the head comes back below it
+
+    # The doubt.
+    familiar: float = 0.88  # a class with this much of the usual evidence needs none
+    novelty_rate: float = 2.4  # how fast it grows for a class with less
+
+    # How uneven the classes are.
+    self_agreement: float = 0.6  # allowed for p·p. It is low, so that a short stream seems uneven
+    least_reach: float = 0.2  # of the average; a class with less is fading out of play
+    fading_power: float = 3.0  # how fast it fades
+
+    # The bias, b.
+    bias_rate: float = 2.25  # logits for each e-fold excess of a class's labels
+    prior_count: float = 4.0  # labels that each class is credited with from the start
+    uneven: float = 1.8  # the unevenness up to which an excess may be the model's bias
+    uneven_ramp: float = 0.35  # and how far below that it is wholly taken for bias
+    appeal_rate: float = 0.1  # logits for each that a class scores on other classes' images
+    bias_memory: float = 0.5  # the share of the bias that a refit keeps
+    largest_bias: float = 1.8
+
+    # The trend's prior, r. A memory is a number of images.
+    slow_memory: float = 256.0
+    fast_memory: float = 8.0
+    weight_memory: float = 16.0  # over which the forecasts are judged
+    weight_head_start: float = 4.0  # images that the even forecast is credited with
+    least_weight: float = 0.04  # so that a forecast can come back
+    least_foresight: float = 1.25  # a model's bias alone gives about this
+    belief_slope: float = 1.2  # how fast the prior is believed beyond that
+    enough_share: float = 3.0  # a class with this many even shares is plainly present
+    least_share: float = 1e-6  # that a forecast gives a class
