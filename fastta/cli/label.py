@@ -12,7 +12,7 @@ from fastta.cli.arguments import (
     add_image_arguments,
     add_model_arguments,
     add_output_arguments,
-    add_threshold_arguments,
+    add_split_arguments,
     at_least,
     chosen_models,
 )
@@ -21,6 +21,7 @@ from fastta.jobs import defaults
 
 if TYPE_CHECKING:
     from fastta.io.classes import ClassList
+    from fastta.io.labels import Labels
     from fastta.jobs.folder.labelled import Labelled
     from fastta.jobs.folder.labelling import Folder
 
@@ -32,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="a CSV file of path and label, or earlier results with corrections; can be repeated",
+        help="a CSV file of path and label, earlier results with corrections, or a folder with a "
+        "folder for each class; can be repeated. The answers from review count too, unless you "
+        "give none",
     )
     group.add_argument(
         "--suggest",
@@ -48,46 +51,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_labelling_arguments(parser)
     add_output_arguments(parser)
+    add_split_arguments(parser)
 
 
 def add_labelling_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds all that `read_folder` and `label_folder` read."""
     add_image_arguments(parser)
-    add_threshold_arguments(parser.add_argument_group("images of no class"), auto=True)
+    group = parser.add_argument_group("images of no class").add_mutually_exclusive_group()
+    group.add_argument(
+        "--min-similarity",
+        type=threshold,
+        default="auto",
+        metavar="X",
+        help="an image less similar than this to every class gets no label; "
+        "auto finds the threshold, and none turns it off (default: auto)",
+    )
+    group.add_argument(
+        "--calibrate",
+        metavar="DIR",
+        help="set --min-similarity from about 20 images that do belong to the classes",
+    )
     add_model_arguments(parser, aux_model=defaults.AUX_MODEL)
+
+
+def threshold(text: str) -> float | str:
+    return text.lower() if text.lower() in ("auto", "none") else float(text)
 
 
 def run(args: argparse.Namespace) -> int:
     from fastta.cli.files import chosen_destination, chosen_images, named_inputs
-    from fastta.cli.summary import Summary, label_lines
+    from fastta.cli.summary import Summary, label_lines, source_lines
     from fastta.io.earlier_rows import unless_plain_rows
     from fastta.io.outputs import nothing_lost
 
-    if args.classes is None:
-        raise ValueError("give the classes, as in --classes cat,dog,fox")
+    check_classes(args.classes, args.labels)
     started, asks = time.monotonic(), bool(args.suggest or args.audit)
     passed_over: Counter[str] = Counter()
     images, destination = list(chosen_images(args, passed_over)), chosen_destination(args)
 
+    from fastta.io.labels import Photos, read_labels
     from fastta.jobs.folder.questions import ask, question_file, with_questions
     from fastta.jobs.folder.results import result_rows, sort_results, write_results
 
     questions = question_file(destination) if asks else None
-    folder = read_folder(args, images, args.classes, with_questions(args.labels, questions))
+    classes = chosen_classes(args.classes, args.labels)
+    named = with_questions(args.labels, questions)
+    given = read_labels(named, Photos(images), classes, args.paths)
+    folder = read_folder(args, images, classes, given)
     if os.environ.get("RANK", "0") != "0":  # under torchrun, the others only encode
         label_folder(args, folder, None)
         return Status.OK
     if asks:  # questions are only added to their file
         claim = destination.claim(nothing_lost, named_inputs(args))
     else:
-        loss = unless_plain_rows(folder.given.covers) if folder.given else unless_plain_rows()
-        claim = destination.claim(loss, [*named_inputs(args), *args.labels])
+        inputs = [*named_inputs(args), *args.labels]
+        claim = destination.claim(unless_plain_rows(given.covers), inputs)
     with claim as output:
         with counting_bar() as advance:
             labelled = label_folder(args, folder, advance)
-        rows, last_words = result_rows(labelled, destination.top_k), label_lines(labelled)
-        if args.labels and not last_words:
-            last_words.append(f"There are no labels of yours in {', '.join(args.labels)}.")
+        rows = result_rows(labelled, destination.top_k)
+        last_words = source_lines(given, args.labels) + label_lines(labelled)
         if asks:
             counts = {"suggest": args.suggest or 0, "audit": args.audit or 0}
             last_words.append(ask(labelled, questions, **counts))
@@ -104,16 +127,28 @@ def run(args: argparse.Namespace) -> int:
     return Status.SOME_IMAGES_FAILED if summary.failed else Status.OK
 
 
+def check_classes(classes: str | None, labels: Sequence[str]) -> None:
+    if classes is None and not any(map(os.path.isdir, labels)):
+        raise ValueError("give the classes, as in --classes cat,dog,fox")
+
+
+def chosen_classes(classes: str | None, labels: Sequence[str]) -> "ClassList":
+    """Those of --classes, or else of a folder of class folders among --labels."""
+    from fastta.jobs.folder.labelling import classes_for
+
+    check_classes(classes, labels)
+    return classes_for(classes, labels)
+
+
 def read_folder(
     args: argparse.Namespace,
     images: list[Path],
-    classes: "str | ClassList",
-    labels: Sequence[str] = (),
+    classes: "ClassList",
+    given: "Labels | None" = None,
 ) -> "Folder":
     from fastta.jobs.folder.labelling import Folder
 
-    threshold = None if args.min_similarity == -1 else args.min_similarity
-    return Folder.read(images, classes, args.templates, threshold, labels)
+    return Folder.read(images, classes, args.templates, args.min_similarity, given)
 
 
 def label_folder(

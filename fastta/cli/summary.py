@@ -1,14 +1,16 @@
 """What a command says about its rows when it ends."""
 
 import math
+import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fastta.core.words import counted
 from fastta.io.rows import Row
 
 if TYPE_CHECKING:
+    from fastta.io.labels import Labels
     from fastta.jobs.folder.labelled import Labelled
 
 BIN_WIDTHS = (1, 2, 5, 10, 20, 50, 100)  # in thousandths
@@ -22,7 +24,7 @@ class Summary:
 
     def __init__(self, passed_over: Counter[str]) -> None:
         self._passed_over = passed_over  # files that are no images, by kind
-        self.rows = self.failed = self.rejected = 0
+        self.rows = self.failed = self.rejected = self._given_no_class = 0
         self._first_failure = ""
         self._thousandths: Counter[int] = Counter()
 
@@ -33,21 +35,27 @@ class Summary:
                 self.failed += 1
                 self._first_failure = self._first_failure or f"{row['path']}: {row['error']}"
             else:
-                self.rejected += row["label"] is None and row.get("labelled_by", "model") == "model"
+                is_users = row.get("labelled_by", "model") != "model"
+                self.rejected += row["label"] is None and not is_users
+                self._given_no_class += row["label"] is None and is_users
                 self._thousandths[math.floor(row["similarity"] * 1000)] += 1
 
     def lines(self, verb: str, how: str, route: str, min_similarity: float | None) -> list[str]:
         read = self.rows - self.failed
         lines = [f"{verb} {counted(read, 'image')} {how}. Encoder: {route}."]
-        if min_similarity is not None:
-            lines.append(f"{self.rejected:,} got no label: similarity below {min_similarity:.6g}.")
-            if read >= 5 and self.rejected >= NEARLY_ALL * read:
-                highest = (max(self._thousandths) + 1) / 1000
-                lines.append(
-                    "fastta: warning: the threshold rejects nearly everything. Similarities differ "
-                    f"by model, and reach {highest:g} here: see --histogram, or use fastta label "
-                    "with --min-similarity auto"
-                )
+        causes = [] if min_similarity is None else [f"similarity below {min_similarity:.6g}"]
+        if self._given_no_class:
+            causes.append(f"you gave them ({self._given_no_class:,}) or images like them no class")
+        if causes:
+            count = self.rejected + self._given_no_class
+            lines.append(f"{count:,} got no label: {', or '.join(causes)}.")
+        if min_similarity is not None and read >= 5 and self.rejected >= NEARLY_ALL * read:
+            highest = (max(self._thousandths) + 1) / 1000
+            lines.append(
+                "fastta: warning: the threshold rejects nearly everything. Similarities differ "
+                f"by model, and reach {highest:g} here: see --histogram, or use fastta label "
+                "with --min-similarity auto"
+            )
         if self._passed_over:
             kinds = ", ".join(f"{n:,} {kind}" for kind, n in self._passed_over.most_common(5))
             files = counted(self._passed_over.total(), "file")
@@ -77,20 +85,46 @@ class Summary:
         return lines
 
 
+def source_lines(given: "Labels", named: Sequence[str]) -> list[str]:
+    """Which answers were found without being named, and which of the named files gave none."""
+    from fastta.io.labels import WITHOUT_OWN
+
+    used = {os.path.realpath(source): source for source in given.sources}
+    files = {os.path.realpath(name): name for name in named if name != WITHOUT_OWN}
+    lines = [
+        f"Used your answers in {source}. Give --labels {WITHOUT_OWN} to do without them."
+        for real, source in used.items()
+        if real not in files
+    ]
+    if empty := [name for real, name in files.items() if real not in used]:
+        lines.append(f"There are no labels of yours in {', '.join(empty)}.")
+    return lines
+
+
 def label_lines(labelled: "Labelled") -> list[str]:
     """What the user's labels amount to, for the end of a run."""
     audit, lines = labelled.audit, []
     if given := len({*labelled.collection.taught, *audit.answers}):
         lines.append(f"{given:,} of the labels {'is' if given == 1 else 'are'} yours.")
+    if disputed := labelled.disputed:
+        lines.append(
+            f"{len(disputed):,} of yours {'looks' if len(disputed) == 1 else 'look'} wrong, such "
+            f"as that of {labelled.paths[disputed[0]]}. Each stays, with yes under check and the "
+            "model's class under top1."
+        )
     if audit.answers and (found := audit.accuracy).estimate is not None:
         low, high = math.floor(100 * found.low), math.ceil(100 * found.high)
         lines.append(
             f"About {found.estimate:.0%} of all the labels are right (95% interval: {low}% to "
             f"{high}%), by an audit that found {found.wrong:,} of {found.checked:,} wrong."
         )
-    if waiting := len(labelled._asked - audit.answers.keys()):
+    if unsure := len(labelled._given.unsure):
+        lines.append(f"You could not tell the class of {counted(unsure, 'image')} in the audit.")
+    if waiting := len(labelled._given.asked - labelled._given.unsure - audit.answers.keys()):
         lines.append(
             f"The audit lacks answers for {counted(waiting, 'image')}. Leaving out the hard ones "
             "would flatter it."
         )
+    if warning := labelled.warning:
+        lines.append(f"fastta: warning: {warning}")
     return lines

@@ -9,11 +9,13 @@ from typing import TextIO
 
 from fastta.core.words import counted
 from fastta.io.labels import NO_CLASS_CELL
+from fastta.io.labels.entries import is_typed_over
+from fastta.io.labels.stamps import Stamp
 from fastta.io.outputs import LossCheck
 from fastta.io.rows import COLUMNS, LABEL_COLUMNS, VIDEO_COLUMNS, Row
 
-# Whether the run has the user's label for a path: this very label, or with None any.
-HasLabel = Callable[[str, str | None], bool]
+# Whether the run has the user's label for a row's photo: this very label, or with None any.
+HasLabel = Callable[[str, Stamp, str | None], bool]
 
 _NUMBERS = ("confidence", "similarity", "uncertainty", "time")
 _WORDS = {"labelled_by": ("model", "user", "audit"), "check": ("yes",)}
@@ -25,7 +27,7 @@ class _Changed(Exception):
     """Its message says what was found."""
 
 
-def unless_plain_rows(has_label: HasLabel = lambda path, label: False) -> LossCheck:
+def unless_plain_rows(has_label: HasLabel = lambda path, stamp, label: False) -> LossCheck:
     def loss(path: Path) -> str | None:
         with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
             try:
@@ -82,7 +84,9 @@ def _check_columns(columns: list[str]) -> None:
 def _is_plain(row: Row) -> bool:
     numbers = [cell for c, cell in row.items() if c in _NUMBERS or c.endswith("_probability")]
     has_words = all(row[column] in words for column, words in _WORDS.items() if column in row)
-    return has_words and all(map(_is_number, numbers)) and ("error" in row) != ("confidence" in row)
+    has_stamp = Stamp.read(row.get("photo_hash", "")).cell == row.get("photo_hash", "")
+    is_whole = ("error" in row) != ("confidence" in row)
+    return has_words and has_stamp and is_whole and all(map(_is_number, numbers))
 
 
 def _is_number(cell: str | float) -> bool:
@@ -94,11 +98,16 @@ def _is_number(cell: str | float) -> bool:
 
 
 def _would_lose_label(row: Row, has_label: HasLabel) -> bool:
-    label, correction = row.get("label"), row.get("correction")
+    path, label, correction = row["path"], row.get("label", ""), row.get("correction")
+    stamp = Stamp.read(row.get("photo_hash", ""))
     is_users = row.get("labelled_by", "model") != "model"
     if correction and not (is_users and not label and correction == NO_CLASS_CELL):
-        return not has_label(row["path"], correction)
-    if label and ("error" in row or label != row.get("top1", label)):
-        return not has_label(row["path"], label)
+        return not has_label(path, stamp, correction)
+    if is_users and stamp.hash:  # a disputed label differs from top1, though nobody has typed
+        is_retyped = not (stamp.has_label(label) and stamp.has_path(path))
+    else:
+        is_retyped = "error" in row or is_typed_over(label, row.get("top1", ""), stamp)
+    if label and is_retyped:
+        return not has_label(path, stamp, label)
     # A label that the row only repeats is outdated by any that the user has given since.
-    return is_users and not has_label(row["path"], None)
+    return is_users and not has_label(path, stamp, None)

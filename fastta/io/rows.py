@@ -15,7 +15,7 @@ from fastta.io.spreadsheet import as_text, path_as_text
 
 Row = dict[str, Any]
 COLUMNS = ("path", "label", "confidence", "similarity", "uncertainty", "error")
-LABEL_COLUMNS = ("labelled_by", "check", "correction")  # what `label` adds
+LABEL_COLUMNS = ("labelled_by", "check", "correction", "photo_hash")  # what `label` adds
 VIDEO_COLUMNS = ("time",)
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -41,6 +41,11 @@ class Format:
         cells += [row[column] for column in self.last_columns]
         guarded = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
         return _csv_line([path_as_text(row["path"]), *guarded])
+
+
+def for_spreadsheets(text: str) -> bytes:
+    """Excel takes a file for UTF-8 only by its byte order mark, which plain letters don't need."""
+    return _encoded(text if text.isascii() else f"\ufeff{text}")
 
 
 def _csv_line(cells: Iterable[Any]) -> str:

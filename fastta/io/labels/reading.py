@@ -1,226 +1,185 @@
-"""What a labels file says: the answers for photos, and the classes that were added or renamed."""
+"""What labels files say: the answers for photos, and the classes as the files have changed them."""
 
-import functools
 import os
-import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
-from fastta.io.classes import ClassList, checked_name, class_key
+from fastta.io.classes import ClassList, class_key
+from fastta.io.labels.class_changes import CANT_TELL_CELL, NO_CLASS_CELL, ClassChanges
 from fastta.io.labels.photos import Photos
-from fastta.io.labels.sheet import Sheet, unguarded
-from fastta.io.spreadsheet import Row, read_text
+from fastta.io.labels.sheet import unguarded
+from fastta.io.labels.stamps import Stamp
+from fastta.io.labels.table import Match, Table, naming
 
-NO_CLASS_CELL = "(no class)"
-NO_CLASS_WORDS = ("no class", "none")  # unless a class has that name
-CLASS_CHANGE = re.compile(r"added|renamed from (.+)", re.IGNORECASE | re.DOTALL)
 SHOWN = 5  # faulty lines in one message
+
+Meaning = Callable[[str], str | None]  # see `ClassChanges.meanings`
 
 
 class Answer(NamedTuple):
     label: str | None  # None is no class
     audit: bool = False  # final for its photo like any other, but never spread
+    unsure: bool = False
+
+    @property
+    def cell(self) -> str:
+        return CANT_TELL_CELL if self.unsure else self.label or NO_CLASS_CELL
+
+
+CANT_TELL = Answer(None, audit=True, unsure=True)
+
+
+class FolderLabels(NamedTuple):
+    """What a folder of class folders says: by a photo's index, the name of its class."""
+
+    path: Path
+    names: Mapping[int, str]
 
 
 @dataclass
 class Labels:
     photos: Photos
-    classes: ClassList  # the given ones, with the file's changes
+    classes: ClassList  # the given ones, with the files' changes
+    changes: ClassChanges = field(default_factory=ClassChanges)
     answers: dict[int, Answer] = field(default_factory=dict)  # by the photo's index
-    rows: dict[int, list[Row]] = field(default_factory=dict)  # of each photo, answered or not
+    unsure: set[int] = field(default_factory=set)  # the audit's photos that could not be told
     asked: set[int] = field(default_factory=set)  # the photos of the audit, answered or not
-    strangers: list[Row] = field(default_factory=list)  # answers for no photo of this run
-    strangers_names: set[str] = field(default_factory=set)
+    listed: set[int] = field(default_factory=set)  # the photos that have a row, answered or not
+    to_confirm: dict[int, Answer] = field(default_factory=dict)  # given for other content there
+    sources: list[Path] = field(default_factory=list)  # the files and folders that gave answers
+    elsewhere: set[str] = field(default_factory=set)  # hashes and names of answers not in use
 
-    def covers(self, path: str, label: str | None) -> bool:
-        """Whether there is an answer for the photo at `path`: this very label, or with None any."""
-        found = self.photos.find(path, [os.getcwd()])
-        if not found:
-            return label is None and os.path.basename(path) in self.strangers_names
-        answer = self.answers.get(found[0])
-        if answer is None or label is None:
-            return answer is not None
-        return class_key(answer.label or NO_CLASS_CELL) == class_key(unguarded(label))
+    def answer_for(self, index: int) -> Answer | None:
+        return CANT_TELL if index in self.unsure else self.answers.get(index)
 
-
-def read_labels(
-    paths: Iterable[str | os.PathLike[str]], photos: Photos, classes: ClassList
-) -> Labels:
-    """The labels of several files. A later file's answer for a photo replaces an earlier one's."""
-    merged = Labels(photos, classes)
-    sheets = [(path, read_sheet(path)) for path in paths]
-    for path, sheet in sheets:
-        with naming(path):
-            merged.classes = changed_classes(sheet, merged.classes)
-    for path, sheet in sheets:
-        with naming(path):
-            labels = labels_in(sheet, photos, finder(photos, path, sheet), merged.classes)
-        report_strangers(path, sheet, labels)
-        for index, answer in labels.answers.items():
-            audit = answer.audit or merged.answers.get(index, answer).audit
-            merged.answers[index] = Answer(answer.label, audit)
-        merged.asked |= labels.asked
-        merged.strangers_names |= {
-            os.path.basename(sheet.cell(r, "path")) for r in labels.strangers
-        }
-    return merged
-
-
-def read_sheet(path: str | os.PathLike[str]) -> Sheet:
-    text = read_text(path)
-    with naming(path):
-        return Sheet(text)
-
-
-@contextmanager
-def naming(path: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def folders_of(path: str | os.PathLike[str], sheet: Sheet) -> list[str]:
-    """Where the file's paths may start, likeliest first. Results name photos as they were given."""
-    folders = [os.path.dirname(os.path.abspath(path)), os.getcwd()]
-    return folders[::-1] if sheet.holds_results else folders
-
-
-def finder(
-    photos: Photos, path: str | os.PathLike[str], sheet: Sheet
-) -> Callable[[str], list[int]]:
-    return functools.cache(functools.partial(photos.find, folders=folders_of(path, sheet)))
+    def covers(self, path: str, stamp: Stamp, label: str | None) -> bool:
+        """Whether a row of results is answered here too: with this label, or with None any."""
+        photos = self.photos
+        found = photos.find(path, [os.getcwd(), photos.root])
+        is_stamped = stamp.has_path(path)
+        if is_stamped and not (found and photos.hash(found[0]) == stamp.hash):
+            found = [index for file in photos.copies(stamp.hash) for index in file]
+        cells = [answer.cell for answer in map(self.answer_for, found) if answer]
+        if label is not None:
+            return class_key(unguarded(label)) in map(class_key, cells)
+        return bool(cells) or not self.elsewhere.isdisjoint(
+            [stamp.hash] * is_stamped + [os.path.basename(path)] * (not is_stamped or not found)
+        )
 
 
 def labels_in(
-    sheet: Sheet, photos: Photos, find: Callable[[str], list[int]], classes: ClassList
+    photos: Photos, given: ClassList, tables: Sequence[Table], folders: Iterable[FolderLabels] = ()
 ) -> Labels:
-    """`classes` already have the sheet's changes. All faulty lines are counted in one error."""
-    labels, faults = Labels(photos, classes), []
-    class_named = _class_lookup(classes.names, class_changes(sheet))
-    for row in sheet.rows:
-        try:
-            _take(labels, sheet, row, find, class_named)
-        except ValueError as error:
-            faults.append(f"line {row.line}: {error}")
-    if faults:
-        raise ValueError(_some(faults))
+    """A later table's answer for a photo replaces an earlier one's, and any replaces a folder's."""
+    labels = Labels(photos, given)
+    for table in tables:
+        labels.changes |= changes_in(table)
+        with naming(table.source.path):
+            labels.classes = labels.changes.applied_to(given)
+    meaning = labels.changes.meanings(labels.classes)
+    for folder in folders:
+        answers = {index: _answer(meaning(name)) for index, name in folder.names.items()}
+        _add(labels, folder.path, {index: answer for index, answer in answers.items() if answer})
+    for table in tables:
+        with naming(table.source.path):
+            _add(labels, table.source.path, _answers_in(table, meaning))
+        _add_other_rows(labels, table, meaning)
+    for index in labels.answers.keys() | labels.unsure:
+        labels.to_confirm.pop(index, None)
     return labels
 
 
-def _take(
-    labels: Labels,
-    sheet: Sheet,
-    row: Row,
-    find: Callable[[str], list[int]],
-    class_named: Callable[[str], str | None],
-) -> None:
-    path, typed = sheet.cell(row, "path"), typed_label(sheet, row)
-    if not path.strip():
-        if typed and not sheet.cell(row, "class_change").strip():
-            raise ValueError(f"the label {typed!r} has no path")
-        return
-    found = find(path)
-    if typed and not found:
-        labels.strangers.append(row)
-    audit = labelled_by(sheet, row) == "audit"
-    for index in found:
-        labels.rows.setdefault(index, []).append(row)
-        if audit:
-            labels.asked.add(index)
-        if typed:
-            answer = Answer(class_named(typed), audit)
-            earlier = labels.answers.get(index, answer)
-            if earlier.label != answer.label:
-                line = next(r.line for r in labels.rows[index] if typed_label(sheet, r))
-                raise ValueError(f"{path!r} has another label on line {line}: keep one")
-            labels.answers[index] = Answer(answer.label, audit or earlier.audit)
-
-
-def labelled_by(sheet: Sheet, row: Row) -> str:
-    unsaid = "model" if sheet.holds_results else "user"
-    return sheet.cell(row, "labelled_by").strip().lower() or unsaid
-
-
-def typed_label(sheet: Sheet, row: Row) -> str:
-    """The label that a person gave in this row, or nothing."""
-    if correction := sheet.cell(row, "correction").strip():
-        return correction
-    label = sheet.cell(row, "label").strip()
-    if labelled_by(sheet, row) != "model":
-        return label
-    likeliest = sheet.cell(row, "top1").strip()
-    is_typed_over = likeliest and label != likeliest and class_key(label) != class_key(likeliest)
-    return label if is_typed_over else ""
-
-
-def report_strangers(path: str | os.PathLike[str], sheet: Sheet, labels: Labels) -> None:
-    """A deleted photo must not stop a run, but a file that is about other photos does."""
-    if not labels.strangers:
-        return
-    lines = _some([f"line {row.line}: {sheet.cell(row, 'path')!r}" for row in labels.strangers])
-    if not labels.rows:
-        raise ValueError(f"{path} names none of these images (it needs path and label): {lines}")
-    warnings.warn(f"{path}: passing over paths of no image in this run: {lines}", stacklevel=1)
-
-
-def class_changes(sheet: Sheet) -> dict[str, str | None]:
-    """For each class that was renamed its first name, and for each that was added None."""
-    changes: dict[str, str | None] = {}
-    for row in sheet.rows if sheet.has("class_change") else ():
-        if said := sheet.cell(row, "class_change").strip():
-            try:
-                if not (change := CLASS_CHANGE.fullmatch(said)):
-                    raise ValueError(f"{said!r} is neither 'added' nor 'renamed from NAME'")
-                changes[new_class_name(unguarded(sheet.cell(row, "label").strip()))] = change[1]
-            except ValueError as error:
-                raise ValueError(f"line {row.line}: {error}") from None
+def changes_in(table: Table) -> ClassChanges:
+    changes = ClassChanges()
+    for row, entry in table.entries:
+        if entry.class_change:
+            with naming(f"{table.source.path}: line {table.sheet.line_of(row)}"):
+                changes |= ClassChanges.of(entry)
     return changes
 
 
-def new_class_name(typed: str) -> str:
-    name = checked_name(typed)
-    if class_key(name) == NO_CLASS_CELL:
-        raise ValueError(f"{NO_CLASS_CELL} can't be the name of a class")
-    return name
+def report_unused(table: Table, labels: Labels) -> None:
+    """A deleted photo must not stop a run, but a named file that is about other photos does."""
+    path, sheet = table.source.path, table.sheet
+    answers = [match for match in table.matches if match.entry.label]
+    if table.source.is_found:
+        meaning = labels.changes.meanings(labels.classes)
+        unknown = [m for m in answers if m.indices and meaning(m.entry.label) is None]
+        if lines := _some([f"line {m.line}: {m.entry.label!r}" for m in unknown]):
+            warnings.warn(f"{path}: passing over labels of other classes: {lines}", stacklevel=1)
+        return
+    strangers = [m for m in answers if not (m.indices or m.at_path)]
+    if lines := _some([f"line {m.line}: {m.entry.path!r}" for m in strangers]):
+        paths = (sheet.cell(row, "path") for row in sheet.rows)
+        if not table.concerns_the_run and not any(map(table.find, paths)):
+            raise ValueError(
+                f"{path} names none of these images (it needs path and label): {lines}"
+            )
+        warnings.warn(f"{path}: passing over paths of no image in this run: {lines}", stacklevel=1)
 
 
-def changed_classes(sheet: Sheet, given: ClassList) -> ClassList:
-    """The given classes in their places, then the added ones. They may have a change already."""
-    changes = class_changes(sheet)
-    places = given.indices_by_key()
-    vacated = {class_key(old) for old in changes.values() if old}
-    names = list(given.names)
-    for new, old in changes.items():
-        is_free = class_key(new) not in places or class_key(new) in vacated
-        if old and class_key(old) in places and is_free:
-            names[places[class_key(old)]] = new
-    keys = set(map(class_key, names))
-    if len(keys) < len(places):
-        raise ValueError("its renamed classes clash with the class list: two get the same name")
-    added = {class_key(new): new for new in changes if class_key(new) not in keys}
-    return ClassList((*names, *added.values()), given.descriptions + ((),) * len(added))
+def _answers_in(table: Table, meaning: Meaning) -> dict[int, Answer]:
+    """All faulty lines are counted in one error."""
+    answers: dict[int, Answer] = {}
+    faults = []
+    for match in table.matches:
+        if fault := match.fault or _take(answers, table, match, meaning):
+            faults.append(f"line {match.line}: {fault}")
+    if faults:
+        raise ValueError(_some(faults))
+    return answers
 
 
-def _class_lookup(
-    names: Sequence[str], changes: dict[str, str | None]
-) -> Callable[[str], str | None]:
-    current = {class_key(name): name for name in reversed(names)}
-    former = {class_key(old): current.get(class_key(new)) for new, old in changes.items() if old}
-    known: dict[str, str | None] = dict.fromkeys((NO_CLASS_CELL, *NO_CLASS_WORDS))
-    known |= {key: name for key, name in former.items() if name} | current
+def _take(answers: dict[int, Answer], table: Table, match: Match, meaning: Meaning) -> str | None:
+    """Add the row's answer, or say what is wrong with it."""
+    entry = match.entry
+    if not entry.label or not match.indices:
+        return None
+    if meaning(entry.label) is None and not table.source.is_found:
+        return f"{entry.label!r} is not one of the classes, nor {NO_CLASS_CELL}"
+    if answer := _answer(meaning(entry.label), entry.audit):
+        for index in match.indices:
+            earlier = answers.get(index, answer)
+            if earlier.cell != answer.cell:
+                line = next(m.line for m in table.by_photo[index] if m.entry.label)
+                return f"{entry.path!r} has another label on line {line}: keep one"
+            answers[index] = answer._replace(audit=answer.audit or earlier.audit)
+    return None
 
-    @functools.cache
-    def class_named(typed: str) -> str | None:
-        for key in (class_key(unguarded(typed)), class_key(typed)):
-            if key in known:
-                return known[key]
-        raise ValueError(f"{typed!r} is not one of the classes, nor {NO_CLASS_CELL}")
 
-    return class_named
+def _answer(cell: str | None, audit: bool = False) -> Answer | None:
+    """None for a class that is unknown or was removed."""
+    if cell == CANT_TELL_CELL:
+        return Answer(None, audit, unsure=True)
+    return Answer(None if cell == NO_CLASS_CELL else cell, audit) if cell else None
+
+
+def _add(labels: Labels, source: Path, answers: Mapping[int, Answer]) -> None:
+    labels.sources += [source] if answers else []
+    for index, answer in answers.items():
+        earlier = labels.answers.pop(index, answer)
+        labels.unsure.discard(index)
+        if not answer.unsure:
+            labels.answers[index] = answer._replace(audit=answer.audit or earlier.audit)
+        elif answer.audit:  # elsewhere it is only a skip
+            labels.unsure.add(index)
+
+
+def _add_other_rows(labels: Labels, table: Table, meaning: Meaning) -> None:
+    """Questions, and answers whose photo is gone or has changed."""
+    for match in table.matches:
+        entry = match.entry
+        answer = _answer(meaning(entry.label), entry.audit) if entry.label else None
+        labels.listed.update(match.indices)
+        labels.asked.update(match.indices if entry.audit else ())
+        if entry.label and not (answer and match.indices):
+            labels.elsewhere.add(os.path.basename(entry.path) if entry.is_typed else entry.hash)
+        if answer and not answer.unsure and not match.indices:
+            readable = filter(labels.photos.hash, match.at_path)
+            labels.to_confirm |= dict.fromkeys(readable, answer._replace(audit=False))
 
 
 def _some(items: Sequence[str]) -> str:

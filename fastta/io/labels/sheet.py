@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from fastta.io.images import EXTENSIONS
-from fastta.io.spreadsheet import SEPARATORS, Row, as_text, rows_in, separator_of
+from fastta.io.spreadsheet import Row, as_text, rows_in, separator_of
 
 # Each column, under the headings that it goes by, best first. Case, spaces and _ don't count.
 HEADINGS = {
@@ -17,12 +17,15 @@ HEADINGS = {
     "labelled_by": "labelledby labeledby",
     "correction": "correction",
     "class_change": "classchange",
+    "photo_hash": "photohash",
     "guess": "guess",
     "confidence": "confidence",
     "similarity": "similarity",
     "top1": "top1",
 }
-NEW_HEADER = "path,label,labelled_by\n"
+NEW_HEADER = "path,label,labelled_by,photo_hash\n"
+# An empty column's heading names the version: unlike a row, it outlasts any edit of the answers.
+VERSION_HEADING = "fastta_save_"
 TITLE_ROWS = 20  # at most, above the header
 
 Cells = Mapping[str, str]
@@ -31,9 +34,10 @@ Cells = Mapping[str, str]
 class Sheet:
     """Without a header, the first two columns are the path and the label, in either order."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, lines_as_read: Mapping[int, int] | None = None) -> None:
+        self._lines_as_read = lines_as_read or {}
         self.text = text if text.strip() else NEW_HEADER
-        self._separator = _separator_of_header(self.text) or separator_of(self.text)
+        self._separator = separator_of(self.text, _is_header)
         rows = list(rows_in(self.text, self._separator))
         self._header = next(filter(_is_header, rows[:TITLE_ROWS]), None)
         self._columns = _columns(self._header) if self._header else _unnamed_columns(rows)
@@ -46,6 +50,16 @@ class Sheet:
         # As `label` and `classify` write them, with the model's labels in the column `label`.
         self.holds_results = {"confidence", "similarity"} <= self._columns.keys()
 
+    @property
+    def version(self) -> str:
+        """The one that fastta last wrote into the heading, or nothing."""
+        heading = self.cell(self._header, "version") if self._header else ""
+        return _heading(heading).removeprefix(_heading(VERSION_HEADING))
+
+    def line_of(self, row: Row) -> int:
+        """Where the row was before any edits, for messages about the file on the disk."""
+        return self._lines_as_read.get(row.line, row.line)
+
     def has(self, column: str) -> bool:
         return column in self._columns
 
@@ -57,11 +71,14 @@ class Sheet:
         places = {self._columns.get(column) for column in columns}
         return all(place in places for place, cell in enumerate(row.cells) if cell.strip())
 
-    def edited(self, changes: Mapping[int, Cells | None], added: Iterable[Cells] = ()) -> "Sheet":
+    def edited(
+        self, changes: Mapping[int, Cells | None], added: Iterable[Cells] = (), version: str = ""
+    ) -> "Sheet":
         """With new cells in the rows at these lines, or None to delete one, and with new rows."""
         added = list(added)
         wanted = [c for cells in (*changes.values(), *added) if cells for c in cells if cells[c]]
-        new = [column for column in dict.fromkeys(wanted) if column not in self._columns]
+        versioned = {"version": VERSION_HEADING + version} if version else {}
+        new = [c for c in dict.fromkeys([*wanted, *versioned]) if c not in self._columns]
         columns = self._columns | {column: self._width + at for at, column in enumerate(new)}
         lines = [f"{line}\n" for line in self.text.removesuffix("\n").split("\n")]
 
@@ -82,12 +99,15 @@ class Sheet:
                 cells = changes.get(row.line, {})
                 replace(row, "" if cells is None else written(row.cells, cells))
         lines += [written([], cells) for cells in added]
-        for header in self._headers.values() if new else ():
-            replace(header, written(header.cells, {c: c for c in new}))
+        for header in self._headers.values() if new or version else ():
+            replace(header, written(header.cells, {c: c for c in new} | versioned))
+        as_read = [self._lines_as_read.get(line, line) for line in range(1, len(lines) + 1)]
         if not self._header:
             first = self.rows[0].line - 1 if self.rows else len(lines) - len(added)
-            lines.insert(first, written([], {c: c for c in columns}))
-        return Sheet("".join(lines))
+            lines.insert(first, written([], {c: c for c in columns} | versioned))
+            as_read.insert(first, 0)
+        starts = itertools.accumulate((text.count("\n") for text in lines), initial=1)
+        return Sheet("".join(lines), dict(zip(starts, as_read, strict=False)))
 
     def _repeats_header(self, row: Row) -> bool:
         """Files that were joined have several."""
@@ -108,14 +128,6 @@ def _guarded(name: str) -> str:
     return name if as_text(bare) == bare else f"'{name}"
 
 
-def _separator_of_header(text: str) -> str | None:
-    """Surer than counting separators, of which names can hold any number."""
-    for line, separator in itertools.product(text.split("\n", TITLE_ROWS)[:TITLE_ROWS], SEPARATORS):
-        if _is_header(Row(0, line.replace('"', "").split(separator))):
-            return separator
-    return None
-
-
 def _is_header(row: Row) -> bool:
     headings = set(map(_heading, row.cells))
     has = {column for column, known in HEADINGS.items() if headings & set(known.split())}
@@ -130,6 +142,9 @@ def _columns(header: Row) -> dict[str, int]:
             if headings.count(heading) > 1:
                 raise ValueError(f"line {header.line}: two columns are named {heading!r}")
             columns[column] = headings.index(heading)
+    for place, heading in enumerate(headings):
+        if heading.startswith(_heading(VERSION_HEADING)):
+            columns["version"] = place
     return columns
 
 

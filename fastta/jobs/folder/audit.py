@@ -32,6 +32,7 @@ class Audit:
     ) -> None:
         self._collection, self._photos, self._numbered = collection, photos, numbered
         self._answers: dict[int, int] = {}
+        self._unsure: set[int] = set()  # sampled images whose class the user could not tell
 
     @property
     def answers(self) -> Mapping[int, int]:
@@ -40,7 +41,7 @@ class Audit:
 
     def sample(self, n: int, *, exclude: Iterable[int] = ()) -> list[int]:
         """The next `n` random images that have no label yet. Answer all, or the first few."""
-        closed = {*self._collection.taught, *self._answers, *exclude}
+        closed = {*self._collection.taught, *self._answers, *self._unsure, *exclude}
         waiting = (index for index in self._order if index not in closed)
         return list(itertools.islice(waiting, check_integer("n", n, 0, 2**62)))
 
@@ -57,6 +58,7 @@ class Audit:
             [labels[index] for index in self._order],
             [places[index] for index in self._collection.taught if index in places],
             {places[index]: label for index, label in self._answers.items() if index in places},
+            [places[index] for index in self._unsure if index in places],
         )
 
     def _follow(self, previous: Sequence[int | None]) -> None:

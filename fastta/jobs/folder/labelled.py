@@ -1,6 +1,6 @@
 """What `fastta.label` returns: predictions that follow the user's labels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, overload
@@ -12,8 +12,9 @@ from fastta.core.options import check_integer
 from fastta.core.tensors import product
 from fastta.io.classes import ClassList, ClassSource, class_key
 from fastta.io.inputs import Images
-from fastta.io.labels import Labels, Photos
+from fastta.io.labels import Labels
 from fastta.jobs.folder.audit import Audit, Named
+from fastta.jobs.folder.class_names import advice_on, fitting_prompts
 from fastta.jobs.prediction import Prediction, overruled, predictions_from
 from fastta.jobs.setup import Setup
 from fastta.methods.joint.collection import Collection
@@ -28,12 +29,19 @@ class Labelled(Sequence[Prediction]):
     """A Prediction for each image, in the order given. They follow changes to `collection`."""
 
     def __init__(
-        self, encoded: Encoded, prompts: Prompts, setup: Setup, options: dict[str, Any]
+        self,
+        encoded: Encoded,
+        prompts: Prompts,
+        setup: Setup,
+        options: dict[str, Any],
+        given: Labels,
     ) -> None:
         self.paths, self._errors, self._encoded = encoded.paths, encoded.errors, encoded
         self._prompts, self._setup, self._options = prompts, setup, options
-        self._asked: set[int] = set()  # the audit's images in a labels file, answered or not
+        self._given, self._classes, self._photos = given, given.classes, given.photos
         self._calibration: tuple[torch.Tensor, float] | None = None
+        if given.answers or given.unsure:
+            self._apply(given)
 
     @cached_property
     def collection(self) -> Collection:
@@ -50,7 +58,7 @@ class Labelled(Sequence[Prediction]):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._prompts.classes.names
+        return self._classes.names
 
     @property
     def route(self) -> str:
@@ -59,10 +67,29 @@ class Labelled(Sequence[Prediction]):
 
     @property
     def to_check(self) -> torch.Tensor:
-        """(N,) bool: as `Collection.to_check`, without the images that the audit has settled."""
+        """(N,) bool: as `Collection.to_check`, without the images that the audit has settled.
+
+        An image whose content has changed since it was labelled is marked too.
+        """
         marks = self.collection.to_check.clone()
         marks[list(self.audit.answers)] = False
+        marks[self._to_confirm()] = True
         return marks
+
+    @property
+    def disputed(self) -> list[int]:
+        """The images whose labels from you look wrong, likeliest first. The labels stay final."""
+        return self.collection.disputed
+
+    @property
+    def warning(self) -> str | None:
+        """What is wrong with the class names and what to do next, or None."""
+        trouble = self.collection.name_trouble
+        return advice_on(trouble, self.classes) if trouble else None
+
+    def model_view(self, indices: Sequence[int]) -> torch.Tensor:
+        """(len(indices), C), on the CPU: probabilities as the other labels and images give them."""
+        return self.collection._model_view(indices).float().softmax(1).cpu()
 
     def teach(self, answers: Named) -> None:
         """Give images, by index, the names of their classes, or None for no class.
@@ -74,7 +101,10 @@ class Labelled(Sequence[Prediction]):
 
     def suggest(self, n: int, *, exclude: Iterable[int] = ()) -> list[int]:
         """Up to `n` images that are most worth labelling, best first, and none of the audit's."""
-        return self.collection.suggest(n, exclude={*exclude, *self._asked, *self.audit.answers})
+        closed = {*exclude, *self._given.asked, *self.audit.answers}
+        first = [index for index in self._to_confirm() if index not in closed]
+        first = first[: check_integer("n", n, 0, 2**62)]
+        return first + self.collection.suggest(n - len(first), exclude={*closed, *first})
 
     def set_classes(
         self, classes: ClassSource | ClassList, previous: Sequence[int | None] | None = None
@@ -83,17 +113,7 @@ class Labelled(Sequence[Prediction]):
 
         `previous[i]` is the old index of new class i, or None if it is new.
         """
-        new = resolve_classes(classes)
-        prompts = self._setup.prompts(new, self._prompts.templates)
-        previous = new.indices_in(self._prompts.classes) if previous is None else previous
-        calibration = self._calibration
-        if calibration and self.collection.min_similarity != self._threshold(*calibration):
-            calibration = None  # the user has set another since
-        self.collection.set_classes(prompts.text, previous)
-        self.audit._follow(previous)
-        self._prompts = prompts
-        if calibration:
-            self.collection.min_similarity = self._threshold(*calibration)
+        self._set_classes(resolve_classes(classes), previous, from_answers=())
 
     def calibrate(self, images: Images, *, keep: float = 0.95) -> float:
         """Set the threshold to keep about that share of images like these, and return it."""
@@ -124,15 +144,31 @@ class Labelled(Sequence[Prediction]):
     def __repr__(self) -> str:
         return f"<Labelled: {len(self):,} images, {len(self.classes):,} classes>"
 
-    @cached_property
-    def _photos(self) -> Photos:
-        return Photos(self.paths)
+    def _set_classes(
+        self, new: ClassList, previous: Sequence[int | None] | None, from_answers: Container[str]
+    ) -> None:
+        prompts = fitting_prompts(self._setup, new, self._prompts.templates, from_answers)
+        previous = new.indices_in(self._classes) if previous is None else previous
+        calibration = self._calibration
+        if calibration and self.collection.min_similarity != self._threshold(*calibration):
+            calibration = None  # the user has set another since
+        self.collection.set_classes(prompts.text, previous)
+        self.audit._follow(previous)
+        self._prompts, self._classes = prompts, new
+        if calibration:
+            self.collection.min_similarity = self._threshold(*calibration)
+
+    def _to_confirm(self) -> list[int]:
+        waiting = self._given.to_confirm.keys() - self.audit.answers.keys()
+        if waiting:
+            waiting -= self.collection.taught.keys()
+        return [index for index in sorted(waiting) if not self._errors[index]]
 
     def _threshold(self, features: torch.Tensor, keep: float) -> float:
         return threshold_from(product(features, self._prompts.text).amax(-1), keep)
 
     def _numbered(self, answers: Named) -> dict[int, int]:
-        places = self._prompts.classes.indices_by_key()
+        places = self._classes.indices_by_key()
 
         def place(name: str | None) -> int:
             if name is not None and (not isinstance(name, str) or class_key(name) not in places):
@@ -144,15 +180,15 @@ class Labelled(Sequence[Prediction]):
 
     def _apply(self, labels: Labels) -> None:
         """Make the classes and all of the user's answers those of a labels file."""
-        if labels.classes != self._prompts.classes:
-            self.set_classes(labels.classes)
+        if labels.classes != self._classes:
+            self._set_classes(labels.classes, None, labels.changes.new)
         answers = labels.answers.items()
         taught = self._numbered({i: answer.label for i, answer in answers if not answer.audit})
         if taught != self.collection.taught:  # or an audit's answer would cost a new fit
             self.collection.forget(list(self.collection.taught))
             self.collection.teach(list(taught), list(taught.values()))
         self.audit._answers = self._numbered({i: a.label for i, a in answers if a.audit})
-        self._asked = labels.asked
+        self.audit._unsure, self._given = labels.unsure, labels
 
     def _predictions(self, rows: Sequence[int]) -> Iterator[Prediction]:
         collection = self.collection

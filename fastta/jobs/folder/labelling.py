@@ -1,9 +1,10 @@
 """`fastta.label`: a whole set of images, labelled jointly."""
 
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -11,8 +12,9 @@ import torch
 from fastta.core.options import check_number
 from fastta.io.classes import ClassList, ClassSource, TemplateSource
 from fastta.io.inputs import Images, one_by_one
-from fastta.io.labels import Labels, Photos, read_labels
+from fastta.io.labels import WITHOUT_OWN, Labels, Photos, read_labels
 from fastta.jobs import defaults
+from fastta.jobs.folder.class_names import fitting_prompts
 from fastta.jobs.folder.labelled import Labelled
 from fastta.jobs.setup import OnProgress, Setup
 from fastta.jobs.team import ALONE, joined_team
@@ -22,17 +24,19 @@ from fastta.models.encoded import Encoded, readable_rows
 from fastta.models.encoder import ModelSource
 from fastta.state.records import StrPath
 
+_log = logging.getLogger(__name__)
+
 
 def label(
     images: Images,
-    classes: ClassSource,
+    classes: ClassSource | None = None,
     *,
     labels: StrPath | Sequence[StrPath] = (),
     model: ModelSource | None = None,
     pretrained: StrPath | None = None,
     aux_model: ModelSource | None = defaults.AUX_MODEL,
     templates: TemplateSource | None = None,
-    min_similarity: Threshold = None,
+    min_similarity: Threshold = "auto",
     device: torch.device | str | None = None,
     precision: str = "auto",
     backend: str = "auto",
@@ -44,22 +48,44 @@ def label(
 ) -> Labelled:
     """Label a folder, or any other set of images, each with the help of the others.
 
-    `labels` is a CSV file of your own labels, or several. `min_similarity` is a cosine, "auto" or
-    None. `progress(done, total)` is called as images are encoded. With `distributed`, the processes
-    of torchrun share the encoding, and each gets the whole result. The other arguments are those
-    of `fastta.Classifier`.
+    `labels` is a CSV file of your own labels, a folder with a folder for each class, or several.
+    Such a folder also gives the `classes` if they are left out. The answers that `fastta review`
+    keeps for the images count too, unless `labels` is or holds "none".
+
+    `min_similarity` is "auto", a cosine or None. `progress(done, total)` is called as images are
+    encoded. With `distributed`, the processes of torchrun share the encoding, and each gets the
+    whole result. The other arguments are those of `fastta.Classifier`.
     """
+    named = [labels] if isinstance(labels, str | os.PathLike) else list(labels)
+    inputs = [images] if isinstance(images, str | os.PathLike) else []
+    has_files = any(name != WITHOUT_OWN for name in named)
+    class_list, given = classes_for(classes, named), None
     # Anything but paths may be large, and is read only as it is encoded.
-    files = [labels] if isinstance(labels, str | os.PathLike) else list(labels)
-    if _are_paths(images) or distributed or files:
-        listed = list(one_by_one(images))
+    if _are_paths(images) or distributed or has_files:
+        listed: list[Any] = list(one_by_one(images))
         if not listed:
             raise ValueError(f"there are no images in {images!s}")
         images = listed
-    folder = Folder.read(images, classes, templates, min_similarity, files)
+        if _are_paths(listed):
+            given = read_labels(named, Photos(listed), class_list, inputs)
+            for source in given.sources:
+                _log.info(f"Using your labels in {source}")
+        elif has_files:
+            raise ValueError("a labels file needs images that are paths: use Labelled.teach")
+    folder = Folder.read(images, class_list, templates, min_similarity, given)
     with joined_team() if distributed else nullcontext(ALONE) as team:
         running = (device, precision, batch_size, workers, store, team)
         return folder.label(Setup(model, pretrained, aux_model, *running), progress, backend)
+
+
+def classes_for(classes: ClassSource | ClassList | None, labels: Sequence[StrPath]) -> ClassList:
+    """`classes`, or else those of the first folder of class folders among `labels`."""
+    source = next(filter(os.path.isdir, labels), None) if classes is None else classes
+    if source is None:
+        raise ValueError(
+            "give the classes, such as cat,dog,fox, or a folder of class folders as labels"
+        )
+    return resolve_classes(source)
 
 
 @dataclass(frozen=True)
@@ -79,28 +105,24 @@ class Folder:
         classes: ClassSource | ClassList,
         templates: TemplateSource | None,
         min_similarity: Threshold,
-        labels_files: Sequence[StrPath] = (),
+        given: Labels | None = None,
     ) -> "Folder":
-        if min_similarity not in (None, "auto"):
-            check_number("min_similarity", min_similarity, -1, 1)
-        class_list, given = resolve_classes(classes), None
-        if labels_files:
-            if not _are_paths(images):
-                raise ValueError("a labels file needs images that are paths: use Labelled.teach")
-            given = read_labels(labels_files, Photos(images), class_list)
-            class_list = given.classes
-        return cls(images, class_list, resolve_templates(templates), min_similarity, given)
+        threshold: Any = None if min_similarity in ("none", -1) else min_similarity
+        if threshold not in (None, "auto"):
+            check_number("min_similarity", threshold, -1, 1)
+        class_list = given.classes if given else resolve_classes(classes)
+        return cls(images, class_list, resolve_templates(templates), threshold, given)
 
     def label(self, setup: Setup, progress: OnProgress | None, backend: str = "auto") -> Labelled:
-        prompts = setup.prompts(self.classes, self.templates)
+        from_answers = self.given.changes.new if self.given else ()
+        prompts = fitting_prompts(setup, self.classes, self.templates, from_answers)
         encoded = self._encode(setup, progress)
+        given = self.given or Labels(Photos(encoded.paths), self.classes)
+        encoded = _without_replaced(encoded, given.photos)
         if not readable_rows(encoded):
             raise ValueError(_nothing_read(encoded))
         options = {"min_similarity": self.min_similarity, "backend": backend}
-        labelled = Labelled(encoded, prompts, setup, options)
-        if self.given:
-            labelled._apply(self.given)
-        return labelled
+        return Labelled(encoded, prompts, setup, options, given)
 
     def _encode(self, setup: Setup, progress: OnProgress | None) -> Encoded:
         images: Any = self.images
@@ -111,6 +133,16 @@ class Folder:
         if _are_paths(images):  # by name, so that their order can't change a feature's last bit
             order.sort(key=lambda row: os.fspath(images[row]))
         return setup.encode_rows(images.__getitem__, order, progress)
+
+
+def _without_replaced(encoded: Encoded, photos: Photos) -> Encoded:
+    """A file that was replaced after its label was matched gets an error, and not that label."""
+    errors = list(encoded.errors)
+    for row, key in enumerate(encoded._keys):
+        if key and not photos.confirm(row, key):
+            errors[row] = "the file was replaced while fastta read it"
+            encoded.views[row] = torch.nan
+    return replace(encoded, errors=errors)
 
 
 def _are_paths(images: Images) -> bool:

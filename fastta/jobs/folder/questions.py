@@ -33,13 +33,15 @@ def with_questions(labels_files: list[str], questions: str | None) -> list[str]:
 def ask(labelled: Labelled, name: str | None, *, suggest: int, audit: int) -> str:
     """Write the questions, and say what to do with them."""
     photos = labelled._photos
-    file = LabelsFile(name, photos, labelled._prompts.classes) if name else None
-    sample = labelled.audit.sample(audit, exclude=labelled._asked)
-    listed = file.labels.rows if file else ()  # a row that was left empty is a skip
+    file = LabelsFile(name, photos, labelled._classes) if name else None
+    sample = labelled.audit.sample(audit, exclude=labelled._given.asked)
+    listed = file.labels.listed if file else ()  # a row that was left empty is a skip
     suggested = labelled.suggest(suggest, exclude={*sample, *listed})
     guesses = {
         i: p.label or "" for i, p in zip(suggested, labelled._predictions(suggested), strict=True)
     }
+    earlier = labelled._given.to_confirm
+    guesses |= {index: earlier[index].cell for index in suggested if index in earlier}
     if file:
         file.ask(guesses, sample)
     else:

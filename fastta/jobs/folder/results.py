@@ -1,10 +1,12 @@
 """What `label` and `review` deliver: rows that say whose each label is, and sorted folders."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 from fastta.io.labels import NO_CLASS_CELL
+from fastta.io.labels.stamps import Stamp
 from fastta.io.outputs import Output
-from fastta.io.rows import LABEL_COLUMNS, Row, open_rows
+from fastta.io.rows import LABEL_COLUMNS, Row, for_spreadsheets, open_rows
 from fastta.jobs.destination import Destination
 from fastta.jobs.folder.labelled import Labelled
 from fastta.jobs.prediction import row_of
@@ -13,13 +15,21 @@ from fastta.jobs.prediction import row_of
 def result_rows(labelled: Labelled, top_k: int) -> list[Row]:
     givers = dict.fromkeys(labelled.audit.answers, "audit")
     givers |= dict.fromkeys(labelled.collection.taught, "user")
-    rows = [row_of(prediction, labelled.classes, top_k) for prediction in labelled]
-    for index, (row, check) in enumerate(zip(rows, labelled.to_check.tolist(), strict=True)):
+    disputed = labelled.disputed
+    views = dict(zip(disputed, labelled.model_view(disputed), strict=True))
+    rows, checks = [], labelled.to_check.tolist()
+    for index, prediction in enumerate(labelled):
+        if index in views and not prediction.error:  # the label stays the user's
+            prediction = replace(prediction, probabilities=views[index])
+        row = row_of(prediction, labelled.classes, top_k)
         row["labelled_by"] = None if row["error"] else givers.get(index, "model")
-        row["check"] = "yes" if check else None
+        row["check"] = "yes" if checks[index] else None
         # An empty label is never an answer when the rows are read back.
         is_no_class = index in givers and not row["error"] and row["label"] is None
         row["correction"] = NO_CLASS_CELL if is_no_class else None
+        stamp = Stamp.of(labelled._photos.hash(index), row["path"], row["label"] or "")
+        row["photo_hash"] = stamp.cell or None
+        rows.append(row)
     return rows
 
 
@@ -32,8 +42,12 @@ def write_results(
     labelled: Labelled, rows: list[Row], destination: Destination, output: Output | None
 ) -> None:
     form = destination.row_format(labelled.classes, LABEL_COLUMNS)
+    header, lines = form.header(), dict(enumerate(map(form.line, rows)))
+    if output and not output.is_stream and header:
+        output.write(for_spreadsheets(header + "".join(lines.values())))
+        return
     with ExitStack() as stack:
-        open_rows(stack, output, form.header(), dict(enumerate(map(form.line, rows))))
+        open_rows(stack, output, header, lines)
 
 
 def sort_results(labelled: Labelled, rows: list[Row], destination: Destination) -> str:

@@ -23,6 +23,7 @@ class Accuracy:
     high: float
     checked: int  # the size of the sample
     wrong: int  # how many of those the model has wrong
+    unsure: int = 0  # further images of the sample, whose class the person could not tell
 
 
 def audit_order(names: Sequence[str], seed: int = 0) -> list[int]:
@@ -39,7 +40,10 @@ def audit_order(names: Sequence[str], seed: int = 0) -> list[int]:
 
 
 def audited_accuracy(
-    predicted: Sequence[int], taught: Collection[int], answers: Mapping[int, int | None]
+    predicted: Sequence[int],
+    taught: Collection[int],
+    answers: Mapping[int, int | None],
+    unsure: Collection[int] = (),
 ) -> Accuracy:
     """The accuracy of the labels as delivered: the user's where there is one, else the model's.
 
@@ -51,6 +55,8 @@ def audited_accuracy(
     exact for sampling without replacement, so it closes as the sample nears the whole. An image
     that was audited and also taught counts as a mistake in the sample, since teaching the mistakes
     that an audit found would otherwise hide them.
+
+    Nobody knows whether the sample's `unsure` images are right, so the interval allows for both.
     """
     from scipy.stats import hypergeom  # slow to import
 
@@ -62,18 +68,26 @@ def audited_accuracy(
         index in taught or int(predicted[index]) != (NO_CLASS if answer is None else answer)
         for index, answer in answers.items()
     )
-    unseen = total - len(taught | set(answers))
-    if not unseen:
+    untold = len(set(unsure) - taught - answers.keys())
+    unknown = total - len(taught | set(answers))
+    unseen, sampled = unknown - untold, checked + untold
+    if not unknown:
         return Accuracy(1.0, 1.0, 1.0, checked, wrong)
     if not checked:
-        return Accuracy(None, 1 - unseen / total, 1.0, 0, 0)
+        return Accuracy(None, 1 - unknown / total, 1.0, 0, 0, untold)
 
-    def chance_of_at_most(found: int, hidden: int) -> float:
-        return float(hypergeom.cdf(found, unseen + checked, wrong + hidden, checked))
+    def chance_of_at_most(most: int, found: int, hidden: int) -> float:
+        return float(hypergeom.cdf(most, unseen + sampled, found + hidden, sampled))
 
-    # The fewest and the most mistakes among the unseen images that the sample leaves plausible.
-    counts = range(unseen + 1)
-    fewest = bisect.bisect(counts, False, key=lambda n: chance_of_at_most(wrong - 1, n) < 1 - TAIL)
-    most = bisect.bisect(counts, False, key=lambda n: chance_of_at_most(wrong, n) <= TAIL) - 1
-    expected = min(max(unseen * wrong / checked, fewest), most)
-    return Accuracy(1 - expected / total, 1 - most / total, 1 - fewest / total, checked, wrong)
+    # The fewest and the most mistakes among the unknown images that the sample leaves plausible.
+    counts, worst = range(unseen + 1), wrong + untold
+    fewest = bisect.bisect(
+        counts, False, key=lambda n: chance_of_at_most(wrong - 1, wrong, n) < 1 - TAIL
+    )
+    too_many = bisect.bisect(
+        counts, False, key=lambda n: chance_of_at_most(worst, worst, n) <= TAIL
+    )
+    most = too_many - 1 + untold
+    expected = min(max(unknown * wrong / checked, fewest), most)
+    estimate, low, high = (1 - mistakes / total for mistakes in (expected, most, fewest))
+    return Accuracy(estimate, low, high, checked, wrong, untold)

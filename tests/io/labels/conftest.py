@@ -1,8 +1,10 @@
+import re
 from pathlib import Path
 
 import pytest
 
 from fastta.io.classes import ClassList
+from fastta.io.images import find_images
 from fastta.io.labels import Photos, read_labels
 
 NAMES = ["a.jpg", "b.jpg", "été/c d.jpg", "x/twin.jpg", "y/twin.jpg"]
@@ -10,13 +12,36 @@ CLASSES = ClassList(("cat", "dog", "red_fox", "=1+1"), (("a small cat",), (), ()
 RESULTS = "path,label,confidence,similarity,top1,labelled_by,correction\n"
 
 
-@pytest.fixture
-def photos(tmp_path, monkeypatch):
+def photos_in(*folders):
+    """As a new run finds them."""
+    return Photos(list(find_images(folders)))
+
+
+def by_content(labels):
+    """The labels by what each photo shows, which is all that its file holds."""
+    files = {index: Path(labels.photos.file(index)) for index in labels.answers}
+    return {files[index].read_text(): answer.label for index, answer in labels.answers.items()}
+
+
+def text_of(file):
+    """Without the digits of its hashes and its version."""
+    text = Path(file).read_bytes().decode()
+    return re.sub(r"sha256-[-0-9a-f]+", "HASH", re.sub(r"fastta_save_\w+", "SAVE", text))
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path / "data" / name)
+    monkeypatch.setattr("os.fsync", lambda _: None)
+
+
+@pytest.fixture
+def photos():
     paths = [Path("photos", name) for name in NAMES]
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
+        path.write_text(str(path.relative_to("photos")))
     return Photos(paths)
 
 

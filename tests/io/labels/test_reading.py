@@ -71,7 +71,7 @@ def test_an_audited_photo_stays_in_the_audit(read, photos):
         ("path,label,label\na.jpg,cat,dog", "line 1: two columns are named 'label'"),
         (f"path,label\na.jpg,cat\n{RESULTS}", "line 3 starts another table"),
         ("path,label\nother/a.jpg,cat", "names none of these images"),
-        ("path,label,class_change\n,cow,gone", "line 2: 'gone' is neither"),
+        ("path,label,class_change\n,cow,gone", "line 2: 'gone' is not 'added'"),
     ],
 )
 def test_a_fault_is_named_with_its_line(read, text, message):
@@ -100,4 +100,5 @@ def test_class_changes_hold_whether_or_not_the_list_has_them(read):
     assert labels.classes.names == ("kitten", "dog", "red_fox", "=1+1", "cow")
     assert labels.classes.descriptions == (("a small cat",), (), (), (), ())
     assert labels.answers == {0: Answer("kitten"), 1: Answer("cow")}
-    assert read(text, labels.classes) == labels
+    again = read(text, labels.classes)
+    assert (again.classes, again.answers) == (labels.classes, labels.answers)

@@ -29,7 +29,9 @@ def test_rounds_of_questions_collect_in_one_file(command):
 
     printed = command("--suggest", "5").out
     assert command("--suggest", "5", "-o", "mine.csv").status == 0
-    assert Path("mine.csv").read_text() == printed
+    assert [line.rpartition(",")[0] for line in Path("mine.csv").read_text().splitlines()] == (
+        printed.splitlines()
+    )  # a file has one more column, for its version
     fill_in()
     command("--suggest", "5", "--audit", "20", "-o", "mine.csv")
     assert [bool(row["label"]) for row in read("mine.csv")] == [True] * 5 + [False] * 25

@@ -1,0 +1,135 @@
+"""What a labels file has held, so that a spreadsheet's save of an older copy erases nothing.
+
+Each write gives the file a new version, in a heading. A save still has the version that the
+spreadsheet opened, and so shows what the user edited and what they never saw.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fastta.io.classes import class_key
+from fastta.io.labels.entries import Edit, Entry
+from fastta.io.labels.sheet import unguarded
+from fastta.io.labels.table import Table
+from fastta.io.outputs import Output, nothing_lost
+from fastta.io.spreadsheet import Row
+
+
+class Version(NamedTuple):
+    name: str  # "" for a file that fastta had not written
+    entries: Sequence[Entry]
+    hashes: Mapping[str, str]  # those that fastta gave to typed paths
+
+    @classmethod
+    def of(cls, table: Table, hashes: Mapping[str, str] | None = None) -> "Version":
+        return cls(table.sheet.version, [entry for _, entry in table.entries], hashes or {})
+
+
+class _Step(NamedTuple):
+    """From one version to the next."""
+
+    name: str
+    added: list[Entry]
+    removed: list[Entry]
+    hashes: Mapping[str, str]
+
+
+class History:
+    """A hidden file beside the labels file, with a line of JSON for each write."""
+
+    def __init__(self, labels_file: Path) -> None:
+        file = labels_file.resolve()
+        self._output = Output(file.with_name(f".{file.name[:100]}.history"), nothing_lost)
+        # Whoever deletes the labels file wants to start again.
+        is_kept = file.is_file() and file.stat().st_size and self._output.path.is_file()
+        self._steps = list(_steps_in(self._output.path)) if is_kept else []
+        self.latest = _replayed(self._steps)
+
+    def version(self, name: str) -> Version | None:
+        """As it was last seen: a spreadsheet that saves twice has seen its own first save."""
+        for end, step in reversed(list(enumerate(self._steps, 1))):
+            if step.name == name:
+                return Version(name, _replayed(self._steps[:end]), step.hashes)
+        return None
+
+    def record(self, *versions: Version) -> None:
+        """All of them, or after a kill none."""
+        steps, latest = [], self.latest
+        for name, entries, hashes in versions:
+            steps.append(_Step(name, _without(entries, latest), _without(latest, entries), hashes))
+            latest = list(entries)
+        if self._steps and steps == [self._steps[-1]._replace(added=[], removed=[])]:
+            return
+        if self._steps and self._output.path.exists():
+            # The line end comes first, after a line that a kill may have cut off.
+            self._output.append(b"\n" + json.dumps(steps).encode(), durable=True)
+        else:
+            self._output.write(json.dumps([*self._steps, *steps]).encode())
+        self._steps, self.latest = self._steps + steps, latest
+
+
+def restored(saved: Table, opened: Iterable[Entry], latest: Iterable[Entry]) -> tuple[Table, int]:
+    """`saved` with the changes from `opened` to `latest`, and how many answers that put right.
+
+    Where the user has edited the same photo, their edit stays.
+    """
+    versions = [list(opened), list(latest), [entry for _, entry in saved.entries]]
+    counts = (Counter(entry.hash for entry in entries) for entries in versions)
+    copied = {content for count in counts for content, times in count.items() if times > 1}
+
+    def subject(entry: Entry) -> object:
+        if entry.class_change:
+            return _said([entry]), entry.class_change
+        return entry.hash, entry.path if not entry.hash or entry.hash in copied else ""
+
+    def by_subject(entries: list[Entry]) -> dict[object, list[Entry]]:
+        groups: dict[object, list[Entry]] = {}
+        for entry in entries:
+            groups.setdefault(subject(entry), []).append(entry)
+        return groups
+
+    before, ours, theirs = map(by_subject, versions)
+    rows: dict[object, list[Row]] = {}
+    for row, entry in saved.entries:
+        rows.setdefault(subject(entry), []).append(row)
+    edits, count = [], 0
+    for key in ours | before:
+        was, now, kept = (groups.get(key, []) for groups in (before, ours, theirs))
+        is_edited = _said(kept) != _said(was)
+        if now not in (was, kept) and not is_edited:
+            plain = (entry._replace(label=unguarded(entry.label)) for entry in now)
+            answer = max(plain, key=lambda entry: bool(entry.label), default=None)
+            edits.append(Edit(rows.get(key, []), answer))
+            count += _said(now) != _said(kept) and not (now or was)[0].class_change
+    return saved.with_edits(edits), count
+
+
+def _said(entries: Iterable[Entry]) -> frozenset[tuple[str, bool]]:
+    return frozenset((class_key(unguarded(e.label)), e.audit) for e in entries if e.label)
+
+
+def _without(entries: Iterable[Entry], others: Iterable[Entry]) -> list[Entry]:
+    unwanted = set(others)
+    return [entry for entry in entries if entry not in unwanted]
+
+
+def _replayed(steps: Iterable[_Step]) -> list[Entry]:
+    entries: dict[Entry, None] = {}
+    for step in steps:
+        for entry in step.removed:
+            entries.pop(entry, None)
+        entries |= dict.fromkeys(step.added)
+    return list(entries)
+
+
+def _steps_in(path: Path) -> Iterator[_Step]:
+    for line in path.read_bytes().splitlines():
+        with suppress(ValueError, TypeError):  # a kill cut the line off
+            yield from [
+                _Step(name, [Entry(*e) for e in added], [Entry(*e) for e in removed], hashes)
+                for name, added, removed, hashes in json.loads(line)
+            ]

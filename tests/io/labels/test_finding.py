@@ -1,0 +1,159 @@
+"""A folder finds its own answers."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fastta.io.classes import ClassList
+from fastta.io.labels import Answer, Photos, open_labels, read_labels
+from tests.io.labels.conftest import CLASSES, by_content, photos_in
+
+CAT, DOG = Answer("cat"), Answer("dog")
+OLD, NEW = "2023/pics", "2024/pics"
+
+
+@pytest.fixture(autouse=True)
+def _years():
+    for folder in (OLD, NEW):
+        Path(folder, "sub").mkdir(parents=True)
+        for name in ("1.jpg", "2.jpg", "sub/3.jpg"):
+            Path(folder, name).write_text(f"{folder[:4]}-{Path(name).stem}")
+
+
+@pytest.fixture
+def read_only(monkeypatch):
+    """The folders that can't be written. Permissions would not stop root."""
+    folders, access = set(), os.access
+    monkeypatch.setattr("os.access", lambda p, mode: str(p) not in folders and access(p, mode))
+    return lambda folder: folders.add(os.path.abspath(folder))
+
+
+def review(*folders, answers=None, classes=CLASSES, named=None):
+    with open_labels(named, folders, photos_in(*folders), classes) as file:
+        file.answer(answers or {})
+        return file
+
+
+def found(*folders, classes=CLASSES, named=()):
+    return by_content(read_labels(named, photos_in(*folders), classes, folders))
+
+
+def test_from_anywhere_and_after_a_move():
+    assert review(OLD, answers={0: CAT}).path == Path(OLD, "fastta-labels.csv").absolute()
+    assert found(NEW) == {}
+    Path(OLD).rename("2024/archive")
+    os.chdir(NEW)
+    assert found("../archive") == by_content(review("../archive").labels) == {"2023-1": "cat"}
+    assert found("../archive", named=["none"]) == {}
+
+
+def test_looking_writes_nothing():
+    before = set(Path().rglob("*"))
+    assert found(OLD) == by_content(review(OLD).labels) == {}
+    assert set(Path().rglob("*")) == before
+
+
+def test_each_of_several_folders_keeps_its_own():
+    review(OLD, NEW, answers={0: CAT, 3: DOG})
+    Path(NEW).rename("elsewhere")
+    assert (found(OLD), found("elsewhere")) == ({"2023-1": "cat"}, {"2024-1": "dog"})
+
+
+def test_folders_inside_and_around_share_their_answers():
+    review(OLD, answers={2: CAT})
+    assert found(f"{OLD}/sub") == found("2023") == {"2023-3": "cat"}
+    review(f"{OLD}/sub", answers={0: DOG})
+    assert found(OLD) == {"2023-3": "dog"}
+    review("2023", answers={2: None})
+    assert found(OLD) == {}
+
+
+def test_photos_named_one_by_one_use_their_common_folder():
+    files = [f"{OLD}/1.jpg", f"{OLD}/sub/3.jpg"]
+    with open_labels(None, files, Photos(files), CLASSES) as file:
+        file.answer({1: CAT})
+    assert found(OLD) == {"2023-3": "cat"}
+
+
+def test_two_commands_can_not_answer_at_once():
+    with open_labels(None, [OLD], photos_in(OLD), CLASSES):
+        with pytest.raises(ValueError, match="another fastta command"):
+            review(OLD)
+        review(NEW)
+
+
+def test_a_named_file_overrules_the_folders_own():
+    review(OLD, answers={0: CAT, 1: CAT})
+    Path("mine.csv").write_text("2.jpg,dog")
+    assert found(OLD, named=["mine.csv"]) == {"2023-1": "cat", "2023-2": "dog"}
+
+
+def test_a_class_that_the_list_lacks_stops_no_run_and_loses_no_answer():
+    review(OLD, answers={0: CAT, 1: DOG})
+    with pytest.warns(UserWarning, match="labels of other classes: line 3: 'dog'"):
+        review(OLD, answers={2: CAT}, classes=ClassList.of(["cat", "dgo"]))
+    assert found(OLD) == {"2023-1": "cat", "2023-2": "dog", "2023-3": "cat"}
+
+
+def test_other_classes_get_a_file_of_their_own():
+    weather = ClassList.of(["sun", "rain"])
+    review(OLD, answers={0: CAT, 1: Answer(None)})
+    assert (
+        review(OLD, answers={0: Answer("sun")}, classes=weather).path.name == "fastta-labels-2.csv"
+    )
+    with pytest.warns(UserWarning, match="about other classes"):
+        assert found(OLD, classes=weather) == {"2023-1": "sun"}
+    with pytest.warns(UserWarning, match="about other classes"):
+        assert found(OLD) == {"2023-1": "cat", "2023-2": None}
+
+
+def test_a_read_only_folder_is_found_at_another_mount_point_and_once_copied(read_only):
+    for folder in (OLD, NEW, "card"):
+        read_only(folder)
+    assert Path("data").absolute() in review(OLD, answers={0: CAT}).path.parents
+    assert found(NEW) == {}
+    Path(OLD).rename("card")
+    review("card", answers={1: DOG})
+    Path("card").rename(OLD)
+    assert found(OLD) == {"2023-1": "cat", "2023-2": "dog"}
+    assert not list(Path(OLD).glob("*labels*"))
+    shutil.copytree(OLD, "copied")
+    review("copied")
+    shutil.rmtree("data")
+    assert found("copied") == {"2023-1": "cat", "2023-2": "dog"}
+
+
+def test_a_folder_that_has_become_read_only_keeps_its_answers(read_only):
+    before = review(OLD, answers={0: CAT, 1: CAT}).path.read_bytes()
+    read_only(OLD)
+    review(OLD, answers={1: None, 2: DOG})
+    assert found(OLD) == {"2023-1": "cat", "2023-3": "dog"}
+    assert Path(OLD, "fastta-labels.csv").read_bytes() == before
+
+
+def test_a_file_of_release_0_2_that_two_folders_shared_is_parted():
+    text = f"path,label,class_change\n{OLD}/1.jpg,cow,\n{NEW}/2.jpg,dog,\n,cow,added\n"
+    Path("pics-labels.csv").write_text(text)
+    assert (found(OLD), found(NEW)) == ({"2023-1": "cow"}, {"2024-2": "dog"})
+    assert "have been copied" in review(OLD, answers={1: CAT}).notices[0]
+    review(OLD, answers={0: None})
+    assert (found(OLD), found(NEW)) == ({"2023-2": "cat"}, {"2024-2": "dog"})
+    assert Path("pics-labels.csv").read_text() == text
+
+
+@pytest.mark.parametrize(("place", "path"), [("2023", "pics/1.jpg"), (OLD, "./1.jpg")])
+def test_one_beside_the_photos_is_found_from_anywhere_and_by_no_other_folder(place, path):
+    Path(place, "pics-labels.csv").write_text(f"path,label\n{path},cat\n")
+    assert found(OLD) == {"2023-1": "cat"}
+    other = os.path.abspath(NEW)
+    Path(OLD, "1.jpg").unlink()
+    os.chdir(place)
+    assert found(other) == {}
+
+
+def test_a_run_on_some_photos_takes_over_the_answers_for_the_others_too():
+    Path("photos-labels.csv").write_text(f"path,label\n{OLD}/1.jpg,cat\n{OLD}/2.jpg,dog\n")
+    review(f"{OLD}/1.jpg")
+    assert found(OLD) == {"2023-1": "cat", "2023-2": "dog"}
