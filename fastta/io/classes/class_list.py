@@ -9,14 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fastta.core.options import MAX_CLASSES
-from fastta.io.classes.ids import (
-    NAMELESS,
-    WORDNET_ID,
-    as_id,
-    begin_with_ids,
-    id_order,
-    without_id,
-)
+from fastta.io.classes.ids import NAMELESS, WORDNET_ID, as_id, begin_with_ids, id_order, without_id
 
 MAX_NAME_LETTERS = 1_000
 MAX_PROMPT_LETTERS = 10_000
@@ -33,8 +26,8 @@ class ClassList:
     @classmethod
     def of(cls, names: Iterable[str]) -> "ClassList":
         """Names from a data set, taken as they are: ImageNet's hold duplicates."""
-        listed = tuple(names)
-        return cls(listed, ((),) * len(listed))
+        given = tuple(names)
+        return cls(given, ((),) * len(given))
 
     def prompts(self, templates: Sequence[str]) -> list[list[str]]:
         """For each class, the texts whose features are averaged."""
@@ -45,10 +38,10 @@ class ClassList:
 
     def indices_in(self, other: "ClassList") -> list[int | None]:
         """Where each of these classes stands in `other`, or None."""
-        places: dict[str, list[int]] = {}
+        positions: dict[str, list[int]] = {}
         for index, name in enumerate(other.names):
-            places.setdefault(class_key(name), []).append(index)
-        found = (places.get(class_key(name)) for name in self.names)
+            positions.setdefault(class_key(name), []).append(index)
+        found = (positions.get(class_key(name)) for name in self.names)
         return [indices.pop(0) if indices else None for indices in found]
 
     def indices_by_key(self) -> dict[str, int]:
@@ -100,58 +93,54 @@ def check_length(what: str, text: str, limit: int) -> None:
         raise ValueError(f"{what} {shown(text)} is past the limit of {limit:,} letters")
 
 
-def named(names: Sequence[Any]) -> ClassList:
-    """Classes that get the templates."""
+def listed(names: Sequence[Any], descriptions: Sequence[Any] = ()) -> ClassList:
+    """Classes in the order given. Those without descriptions get the templates."""
     check_count(len(names))
-    return described([(name, ()) for name in names])
+    tidy = tuple(map(checked_name, names))
+    if repeated := _repeated(tidy):
+        first, second = map(shown, repeated[:2])
+        also = "" if first == second else f" (also as {first})"
+        raise ValueError(f"the class {second} is listed twice{also}")
+    texts = tuple(map(_checked_descriptions, tidy, descriptions)) or ((),) * len(tidy)
+    return _finished(ClassList(tidy, texts))
 
 
-def described(entries: Sequence[tuple[Any, Any]]) -> ClassList:
-    """Classes from pairs of a name and its descriptions."""
-    check_count(len(entries))
-    names: dict[str, str] = {}
-    descriptions = []
-    for typed, texts in entries:
-        name = checked_name(typed)
-        key = class_key(name)
-        if key in names:
-            also = "" if names[key] == name else f" (also as {shown(names[key])})"
-            raise ValueError(f"the class {shown(name)} is listed twice{also}")
-        names[key] = name
-        descriptions.append(_checked_descriptions(name, texts))
-    return _finished(ClassList(tuple(names.values()), tuple(descriptions)))
-
-
-def identified(entries: Sequence[tuple[str, Any]]) -> ClassList:
-    """Classes from pairs of an id and a name, in the order of the ids.
-
-    Two ids may share a name, as ImageNet's two cranes do.
-    """
-    check_count(len(entries))
+def identified(ids: Sequence[Any], names: Sequence[Any]) -> ClassList:
+    """Classes in the order of their ids. Two may share a name, as ImageNet's two cranes do."""
+    check_count(len(names))
     by_id: dict[str, str] = {}
-    for id_, name in sorted(entries, key=lambda entry: id_order(entry[0])):
+    for typed, name in zip(ids, names, strict=True):
+        if (id_ := as_id(typed)) is None:
+            raise ValueError(f"the id of {shown(name)} must be a whole number, not {shown(typed)}")
         if id_ in by_id:
             raise ValueError(f"the id {id_} is given to {shown(by_id[id_])} and to {shown(name)}")
         by_id[id_] = checked_name(name, f" of id {id_}")
-    names = list(by_id.values())
-    if all(map(WORDNET_ID.fullmatch, by_id)):
-        names = _first_synonyms(names)
+    order = tuple(sorted(by_id, key=id_order))
+    tidy = tuple(map(by_id.__getitem__, order))
+    if all(map(WORDNET_ID.fullmatch, order)):
+        tidy = _first_synonyms(tidy)
+    if repeated := _repeated(tidy):
+        if len(repeated) == len(tidy):
+            raise ValueError(f"the class {shown(repeated[0])} is listed twice")
+        warn(f"several ids have the name {shown(repeated[0])}, and their prompts are the same")
+    return _finished(ClassList(tidy, ((),) * len(tidy), order))
+
+
+def _repeated(names: Sequence[str]) -> list[str]:
+    """The spellings of the first class that is listed more than once."""
     counts = Counter(map(class_key, names))
-    if shared := [name for name in names if counts[class_key(name)] > 1]:
-        if len(counts) < 2:
-            raise ValueError(f"the class {shown(shared[0])} is listed twice")
-        warn(f"several ids have the name {shown(shared[0])}, and their prompts are the same")
-    return _finished(ClassList(tuple(names), ((),) * len(names), tuple(by_id)))
+    key = next((key for key, count in counts.items() if count > 1), None)
+    return [name for name in names if class_key(name) == key] if key else []
 
 
-def _first_synonyms(names: list[str]) -> list[str]:
+def _first_synonyms(names: Sequence[str]) -> tuple[str, ...]:
     """WordNet's "tench, Tinca tinca" is a tench, unless that would make two classes alike."""
     firsts = [name.partition(", ")[0].strip() for name in names]
     counts = Counter(map(class_key, firsts))
-    return [
+    return tuple(
         first if spoken(first) and counts[class_key(first)] == 1 else name
         for first, name in zip(firsts, names, strict=True)
-    ]
+    )
 
 
 def _finished(classes: ClassList) -> ClassList:

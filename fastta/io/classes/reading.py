@@ -7,16 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from fastta.core.options import MAX_CLASSES
-from fastta.io.classes.class_list import ClassList, named, shown, warn
+from fastta.io.classes.class_list import ClassList, listed, shown, warn
 from fastta.io.classes.lines import from_lines
-from fastta.io.classes.structured import (
-    LIST_KEYS,
-    MAX_YAML_LETTERS,
-    Pairs,
-    from_data,
-    parse_json,
-    parse_yaml,
-)
+from fastta.io.classes.structured import LIST_KEYS, from_data, parse_json, parse_yaml
 from fastta.io.images import class_folders
 from fastta.io.spreadsheet import FENCE, plain_text, read_text, without_markers
 
@@ -40,14 +33,14 @@ def read_classes(source: ClassSource | ClassList) -> ClassList:
     if isinstance(source, ClassList):
         return source
     if isinstance(source, Mapping):
-        return from_data(Pairs(list(source.items())))
+        return from_data(dict(source))
     if not isinstance(source, str | os.PathLike):
-        return named(list(itertools.islice(source, MAX_CLASSES + 1)))
+        return listed(list(itertools.islice(source, MAX_CLASSES + 1)))
     if os.path.isdir(source):
         names = [folder.name for folder in class_folders(source)]
         if len(names) < 2:
             raise ValueError(f"{source} must hold a folder for each of at least 2 classes")
-        return named(names)
+        return listed(names)
     if isinstance(source, os.PathLike) or os.path.exists(source):
         text = read_text(source, MAX_FILE_BYTES)
         try:
@@ -63,22 +56,18 @@ def read_classes(source: ClassSource | ClassList) -> ClassList:
 def _from_text(text: str, suffix: str = "") -> ClassList:
     text = _fenced_part(text)
     bare = without_markers(text)
-    start = bare.lstrip()[:100]
-    if PYTHON_LITERAL.match(start):
-        return from_data(parse_yaml(bare))
-    if suffix == ".json" or start.startswith(("[", "{")):
-        return from_data(parse_yaml(bare) if suffix in (".yaml", ".yml") else parse_json(bare))
-    if suffix in (".yaml", ".yml") or YAML_LIST.search(bare, endpos=MAX_YAML_LETTERS):
+    is_yaml = suffix in (".yaml", ".yml") or PYTHON_LITERAL.match(bare.lstrip())
+    if suffix == ".json" or bare.lstrip().startswith(("[", "{")):
+        return from_data(parse_yaml(bare) if is_yaml else parse_json(bare))
+    if is_yaml or YAML_LIST.search(bare):
         data = parse_yaml(bare)
-        if isinstance(data, list | Pairs):
+        if isinstance(data, list | dict):
             return from_data(data, is_settings=True)
     return from_lines(text)
 
 
 def _fenced_part(text: str) -> str:
     """The code block of a chat's answer or a README, on the lines where it was."""
-    if "`" not in text:
-        return text
     fences = list(itertools.islice(FENCE.finditer(text), 3))
     if len(fences) != 2:
         return text

@@ -6,13 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fastta.io.classes.class_list import MAX_PROMPT_LETTERS, check_length, shown, warn
-from fastta.io.classes.lines import (
-    COLUMN_BREAK,
-    SEPARATORS,
-    cells_of,
-    filled_lines,
-    without_bullets,
-)
+from fastta.io.classes.lines import cells_of, filled_lines, without_bullets
 from fastta.io.classes.structured import parse_json
 from fastta.io.spreadsheet import read_text, without_markers
 
@@ -60,9 +54,8 @@ def _templates_in(text: str, suffix: str) -> list[str]:
 
 
 def _templates_in_row(line: str) -> list[str]:
-    """Without the spreadsheet's other columns. A comma and a space belong to the template."""
-    line = line.rstrip(SEPARATORS)
-    cells = cells_of(line) if COLUMN_BREAK.search(line) else [line]
+    """Without the spreadsheet's other columns."""
+    cells = cells_of(line)
     templates = [cell for cell in cells if "{}" in cell] or [line]
     if len(templates) < len(cells):
         warn("the cells without {} in the file of templates are passed over")
