@@ -10,19 +10,13 @@ from typing import Any
 
 import torch
 
+from fastta.core.labels import NO_CLASS
 from fastta.evaluation.benchmarks import BENCHMARKS, SUITES, Benchmark, find_benchmark
 from fastta.evaluation.layouts import ImageSet, read_folder
 from fastta.evaluation.named_folders import read_class_folders, whole_set_in
 from fastta.evaluation.outcomes import MEAN
 from fastta.io.classes import ClassList, ClassSource, TemplateSource
-from fastta.io.features import (
-    FEATURE_SUFFIXES,
-    NO_CLASS,
-    Features,
-    NotFeatures,
-    features_from,
-    read_features,
-)
+from fastta.io.features import FEATURE_SUFFIXES, Features, NotFeatures, features_from, read_features
 from fastta.io.images import find_images
 from fastta.methods.prompts import resolve_classes, resolve_templates
 from fastta.models.views import ViewOptions
@@ -117,8 +111,7 @@ def mixed_with(source: Source, strangers: Iterable[Source]) -> Source:
 
 
 def _joined(ours: Features, other: Features, refusal: str) -> Features:
-    encoders = {features.origin.get("encoder") for features in (ours, other)} - {None}
-    if len(encoders) > 1 or ours.image.shape[1] != other.image.shape[1]:
+    if not ours.has_model_of(other):
         raise ValueError(f"{refusal}: their features come from different models")
     if ours.pooled is not None:
         raise ValueError(f"{refusal}: views are pooled by the class list, so use the images")

@@ -75,9 +75,8 @@ def _in_any_order(spec: MethodSpec) -> MethodSpec:
 def _relabelled(examples: Features, data: Features, place: str) -> Features:
     label = examples.label
     if label is not None and examples.classes and data.classes:
-        places = ClassList.of(examples.classes).indices_in(ClassList.of(data.classes))
-        label = torch.tensor([NO_CLASS if i is None else i for i in (*places, None)])[label]
-    encoders = {features.origin.get("encoder") for features in (examples, data)} - {None}
-    if len(encoders) > 1 or examples.image.shape[1] != data.image.shape[1]:
+        indices = ClassList.of(examples.classes).indices_in(ClassList.of(data.classes))
+        label = torch.tensor([NO_CLASS if i is None else i for i in (*indices, None)])[label]
+    if not examples.has_model_of(data):
         raise ValueError(f"the examples in {place} come from another model than the features")
     return replace(examples, label=label, text=data.text, classes=data.classes)

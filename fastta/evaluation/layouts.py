@@ -37,8 +37,8 @@ class ImageSet:
 
     def relabelled(self, classes: ClassList) -> "ImageSet":
         """The same images under another class list. Those of a class it lacks have no class."""
-        places = [NO_CLASS if i is None else i for i in self.classes.indices_in(classes)]
-        labels = [label if label == NO_CLASS else places[label] for label in self.labels]
+        indices = [NO_CLASS if i is None else i for i in self.classes.indices_in(classes)]
+        labels = [label if label == NO_CLASS else indices[label] for label in self.labels]
         return ImageSet(classes, self.paths, labels, self.pixels)
 
 
@@ -58,10 +58,10 @@ def read_folder(root: Path, classes: ClassList | None = None) -> ImageSet:
             warnings.warn(f"{root / names[0]} holds only further folders: {advice}", stacklevel=2)
         classes = read_classes(names) if len(names) > 1 else ClassList.of(())
     indices = zip(names, classes.indices_of_folders(names), strict=True)
-    places = {name: index for name, index in indices if index is not None}
-    labels = [places.get(parts[0], NO_CLASS) if parts else NO_CLASS for parts in folders]
-    unlisted = [name for name in names if name not in places]
-    filled = {classes.names[index] for index in places.values()}
+    label_of = {name: index for name, index in indices if index is not None}
+    labels = [label_of.get(parts[0], NO_CLASS) if parts else NO_CLASS for parts in folders]
+    unlisted = [name for name in names if name not in label_of]
+    filled = {classes.names[index] for index in label_of.values()}
     empty = [name for name in classes.names if name not in filled]
     if unlisted and empty:  # either alone is usual, and both at once suggest a typo
         advice = f"and the class {empty[0]!r} has no folder: check their spelling"
@@ -72,9 +72,9 @@ def read_folder(root: Path, classes: ClassList | None = None) -> ImageSet:
 def read_split(images: Path, split: Path) -> ImageSet:
     """The test rows of one of CoOp's split files: [path, label, class name]."""
     try:
-        parts = json.loads(read_text(split))
-        names = {int(label): str(name) for rows in parts.values() for _, label, name in rows}
-        rows = [(images / path, int(label)) for path, label, _ in parts["test"]]
+        splits = json.loads(read_text(split))
+        names = {int(label): str(name) for rows in splits.values() for _, label, name in rows}
+        rows = [(images / path, int(label)) for path, label, _ in splits["test"]]
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ValueError(
             f'{split} must map "test" to rows of [path, label, class name]: {error!r}'

@@ -52,9 +52,10 @@ def auroc(scores: Tensor, positive: Tensor) -> float:
 
     NaN when the rows are all of one kind.
     """
-    scores, positive = scores.cpu().double(), positive.cpu().bool()
-    ours, others = scores[positive], scores[~positive].sort().values
+    from scipy.stats import mannwhitneyu  # slow to import
+
+    ours, others = (scores.cpu().double()[rows.cpu()] for rows in (positive, ~positive))
     if not len(ours) or not len(others):
         return math.nan
-    beaten = torch.searchsorted(others, ours) + torch.searchsorted(others, ours, right=True)
-    return beaten.sum().item() / (2 * len(ours) * len(others))
+    wins = mannwhitneyu(ours.numpy(), others.numpy(), method="asymptotic").statistic
+    return float(wins) / (len(ours) * len(others))

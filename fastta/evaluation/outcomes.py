@@ -1,5 +1,6 @@
 """What an evaluation keeps of its runs, and their means over orders and data sets."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -110,7 +111,7 @@ def _mean_rows(outcomes: Sequence[Outcome]) -> Iterator[Figures]:
 def _over_data(runs: Sequence[Measures]) -> Measures:
     means = {name: _mean([run[name] for run in runs]) for name in runs[0]}
     # Independent errors add in squares.
-    margin = sum((run["gain_margin"] or 0) ** 2 for run in runs) ** 0.5 / len(runs)
+    margin = math.hypot(*(run["gain_margin"] or 0 for run in runs)) / len(runs)
     totals = {name: sum(run[name] or 0 for run in runs) for name in ("images", "seconds")}
     return {**means, **totals, "gain_margin": margin}
 

@@ -1,4 +1,4 @@
-"""Runs one method over one stream, and notes what it says about each image."""
+"""Runs one method over one stream, and records what it says about each image."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -47,22 +47,22 @@ class Inputs:
 def run_stream(adapter: Adapter, inputs: Inputs, rows: Tensor, labels: Tensor) -> Trace:
     method, watch = adapter.method, Stopwatch(inputs.text.device)
     size = len(labels) if adapter.spec.sees_whole_set else CHUNK
-    notes: dict[str, list[Tensor]] = defaultdict(list)
+    recorded: dict[str, list[Tensor]] = defaultdict(list)
     with PeakMemory(inputs.text.device) as memory:
         for first in range(0, len(labels), size):
             chunk = slice(first, first + size)
             features, aux, tuned = inputs.on_device(chunk)
             scores = adapter.step(features, tuned=tuned, aux=aux, meter=watch)
             some_class, logits = labels[chunk].clamp(min=0), scores.logits.float()
-            notes["ranks"].append(label_ranks(logits, some_class))
-            notes["zero_shot_ranks"].append(label_ranks(scores.cosines, some_class))
-            notes["predicted"].append(logits.argmax(1).masked_fill(logits.isnan().any(1), -1))
-            notes["confidence"].append(logits.softmax(1).amax(1).nan_to_num(0))
-            notes["similarity"].append(scores.similarity.nan_to_num(-1))
+            recorded["ranks"].append(label_ranks(logits, some_class))
+            recorded["zero_shot_ranks"].append(label_ranks(scores.cosines, some_class))
+            recorded["predicted"].append(logits.argmax(1).masked_fill(logits.isnan().any(1), -1))
+            recorded["confidence"].append(logits.softmax(1).amax(1).nan_to_num(0))
+            recorded["similarity"].append(scores.similarity.nan_to_num(-1))
             if scores.uncertainty is not None:
-                notes["uncertainty"].append(scores.uncertainty.nan_to_num(1))
+                recorded["uncertainty"].append(scores.uncertainty.nan_to_num(1))
 
-    columns = {name: torch.cat(parts).cpu() for name, parts in notes.items()}
+    columns = {name: torch.cat(chunks).cpu() for name, chunks in recorded.items()}
     return Trace(
         rows=rows,
         labels=labels,

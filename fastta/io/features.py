@@ -64,6 +64,11 @@ class Features:
         if self.text is not None:
             self._check_classes(self.text, width)
 
+    def has_model_of(self, other: "Features") -> bool:
+        """As far as the two tell: another program's file names no model."""
+        encoders = {self.origin.get("encoder"), other.origin.get("encoder")} - {None}
+        return len(encoders) < 2 and self.image.shape[1] == other.image.shape[1]
+
     def _check_classes(self, text: Tensor, width: int) -> None:
         classes, text_width = _shape_of("text", text)
         if text_width != width:

@@ -74,7 +74,7 @@ class FeatureStore:
         self._flushed_at = time.monotonic()
         self._writable = True
         self._open: OrderedDict[Path, Tensors] = OrderedDict()
-        self._places: dict[str, tuple[Path, int]] = {}
+        self._locations: dict[str, tuple[Path, int]] = {}
         for chunk in sorted(self._folder.glob("*.safetensors")):
             self._index(chunk)
 
@@ -89,9 +89,9 @@ class FeatureStore:
         with self._lock:
             if key in self._pending:
                 return self._pending[key]
-            if key not in self._places:
+            if key not in self._locations:
                 return None
-            chunk, row = self._places[key]
+            chunk, row = self._locations[key]
             tensors = self._load(chunk)
             return tensors and {name: tensor[row].clone() for name, tensor in tensors.items()}
 
@@ -129,7 +129,7 @@ class FeatureStore:
                 self._writable = False
                 warnings.warn(f"features are no longer kept for next time: {error}", stacklevel=2)
             else:
-                self._places.update({key: (chunk, row) for row, key in enumerate(pending)})
+                self._locations.update({key: (chunk, row) for row, key in enumerate(pending)})
                 note_growth(self._root, sum(tensor.nbytes for tensor in tensors.values()))
 
     def _index(self, chunk: Path) -> None:
@@ -140,7 +140,7 @@ class FeatureStore:
         except (OSError, safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
             self._discard(chunk, error)
         else:
-            self._places.update({key: (chunk, row) for row, key in enumerate(keys)})
+            self._locations.update({key: (chunk, row) for row, key in enumerate(keys)})
 
     def _load(self, chunk: Path) -> Tensors | None:
         if chunk not in self._open:
@@ -158,7 +158,7 @@ class FeatureStore:
     def _discard(self, chunk: Path, error: Exception) -> None:
         if not isinstance(error, FileNotFoundError):  # as when it made room for newer ones
             warnings.warn(f"computing the features in {chunk} again: {error}", stacklevel=2)
-        self._places = {key: place for key, place in self._places.items() if place[0] != chunk}
+        self._locations = {key: at for key, at in self._locations.items() if at[0] != chunk}
         with contextlib.suppress(OSError):
             chunk.unlink()
 

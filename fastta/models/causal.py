@@ -68,7 +68,7 @@ class CausalTower(ABC):
         """From the end tokens' states to features."""
 
 
-def with_context(embedded: Tensor, context: Tensor, place: int) -> Tensor:
-    """Rows of embeddings with `context` at `place`, in fp32, so that gradients are summed in it."""
-    before, after = embedded[:, :place].float(), embedded[:, place + len(context) :].float()
+def with_context(embedded: Tensor, context: Tensor, start: int) -> Tensor:
+    """Rows of embeddings with `context` at `start`, in fp32, so that gradients are summed in it."""
+    before, after = embedded[:, :start].float(), embedded[:, start + len(context) :].float()
     return torch.cat([before, context.expand(len(embedded), -1, -1), after], dim=1)

@@ -65,9 +65,9 @@ def without_errors(encoded: Encoded) -> Encoded:
     return encoded
 
 
-def _concatenated(parts: Sequence[Tensor]) -> Tensor:
+def _concatenated(batches: Sequence[Tensor]) -> Tensor:
     """A batch in which nothing could be read does not know the features' width."""
-    width = max(part.shape[-1] for part in parts)
+    width = max(batch.shape[-1] for batch in batches)
     return torch.cat(
-        [p if p.shape[-1] else p.new_full((*p.shape[:-1], width), torch.nan) for p in parts]
+        [b if b.shape[-1] else b.new_full((*b.shape[:-1], width), torch.nan) for b in batches]
     )

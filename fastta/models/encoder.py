@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from fastta.core.options import check_choice
 from fastta.core.tensors import unit
 from fastta.io.classes import ClassList
 from fastta.io.store import StoredResult
+from fastta.models.libraries import library_at, library_of, library_versions
 from fastta.models.location import DEFAULT_WEIGHTS, Location
 from fastta.models.protocols import (
     ImageTower,
@@ -162,21 +162,21 @@ class Encoder:
     def _recall(self) -> ModelTraits:
         """From the store, or else by loading the model."""
         self._fingerprint = self.location.fingerprint() if self.store else None
-        if kept := self._facts_stored().read():
+        if kept := self._stored_traits().read():
             self.route = Route(**kept.settings["route"])
             return ModelTraits(**kept.settings["traits"])
         _log.info(f"Preparing {self.location.name} for its first use")
         traits = self._take(self._load(image=True, text=self._needs_text))
         if self._fingerprint and (not self._fingerprint.files or self._is_unchanged()):
             self._fingerprint = self.location.fingerprint()  # the model may have been downloaded
-            self._facts_stored().write(
+            self._stored_traits().write(
                 settings={"traits": asdict(traits), "route": asdict(self.route)}
             )
         return traits
 
-    def _facts_stored(self) -> StoredResult:
+    def _stored_traits(self) -> StoredResult:
         allowed = [asdict(route) for route in (*self._routes, self._plain)]
-        return StoredResult(self.store, "model", [self._fingerprint, allowed])
+        return StoredResult(self.store, "model", [self._fingerprint, library_versions(), allowed])
 
     def _take(self, towers: Towers) -> ModelTraits:
         """Keep a model that is seen for the first time, on the fastest route that it can take."""
@@ -204,26 +204,16 @@ class Encoder:
         return bool(now.files) and now == self._fingerprint
 
     def _load(self, *, image: bool, text: bool, traits: ModelTraits | None = None) -> Towers:
+        request = Request(self.device, self._dtype, image, text, traits)
         with self._loading_modes():
-            library = import_module(f"fastta.models.{self.location.library()}")
-            return library.load(
-                self.location, Request(self.device, self._dtype, image, text, traits)
-            )
+            return library_at(self.location).load(self.location, request)
 
     def _adopt(self, network: Any, helpers: Sequence[Any]) -> Towers:
-        packages = {kind.__module__.partition(".")[0] for kind in type(network).__mro__}
-        for name in ("transformers", "open_clip", "timm"):
-            if name in packages and isinstance(network, nn.Module):
-                with self._loading_modes():
-                    # A copy, since the model is frozen, rewritten and moved.
-                    own = copy.deepcopy(network).to("cpu", torch.float32)
-                    library = import_module(f"fastta.models.{name}")
-                    request = Request(self.device, self._dtype, True, self._needs_text)
-                    return library.adopt(own, helpers, request)
-        raise TypeError(
-            "a model must be a name, a folder, or a model of transformers, open_clip or timm, "
-            f"not {type(network).__name__}"
-        )
+        request = Request(self.device, self._dtype, True, self._needs_text)
+        with self._loading_modes():
+            library = library_of(network)
+            # A copy, since the model is frozen, rewritten and moved.
+            return library.adopt(copy.deepcopy(network).to("cpu", torch.float32), helpers, request)
 
     @contextmanager
     def _loading_modes(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Where a named model lies, in which library's format, and whether it has changed.
+"""Where a named model lies, what its config says, and whether it has changed.
 
 The libraries take seconds to import, so this asks them as little as it can.
 """
@@ -9,9 +9,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 DEFAULT_WEIGHTS = "openai"
 RANDOM_WEIGHTS = "random"
@@ -26,7 +25,6 @@ class Fingerprint(NamedTuple):
     model: str
     pretrained: str
     files: dict[str, list[int]]  # none before a download, or for a tag of open_clip
-    libraries: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,8 @@ class Location:
     def has_own_weights(self) -> bool:
         return self.model.startswith((LOCAL, HUB)) or self._is_hub_name()
 
-    def library(self) -> str:
-        """The module of fastta.models that loads it. A hub model's config is downloaded."""
+    def config(self) -> dict[str, Any] | None:
+        """Its config.json, which is downloaded if need be. open_clip's models have none."""
         config = None
         if self.model.startswith(LOCAL):
             if not Path(self.name, OPEN_CLIP_CONFIG).exists() and Path(self.name, CONFIG).exists():
@@ -63,11 +61,11 @@ class Location:
         elif self._is_hub_name():
             config = _cached(self.name, CONFIG) or _download_config(self.name)
         if config is None:
-            return "open_clip"
+            return None
         if self.pretrained != DEFAULT_WEIGHTS:
             raise self.needless_weights()
         try:
-            return "timm" if "pretrained_cfg" in json.loads(config.read_bytes()) else "transformers"
+            return dict(json.loads(config.read_bytes()))
         except (ValueError, TypeError) as error:
             raise ValueError(f"could not load {self.name}: {CONFIG} is damaged: {error}") from None
 
@@ -80,8 +78,7 @@ class Location:
             files += sorted(config.parent.iterdir()) if config else []
         statuses = {str(file): file.stat() for file in files if file.is_file()}
         changes = {name: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in statuses.items()}
-        libraries = [version(name) for name in ("torch", "open_clip_torch", "transformers", "timm")]
-        return Fingerprint(self.model, self.pretrained, changes, libraries)
+        return Fingerprint(self.model, self.pretrained, changes)
 
     def needless_weights(self) -> ValueError:
         return ValueError(
@@ -93,9 +90,16 @@ class Location:
             return False
         if _cached(self.model, CONFIG):
             return True
-        from fastta.models.open_clip.models import built_in_name
-
         return built_in_name(self.model) is None  # as OpenAI's "ViT-B/16" is
+
+
+def built_in_name(model: str) -> str | None:
+    """The name under which open_clip lists this model, if it does."""
+    import open_clip
+
+    # OpenAI writes ViT-L/14@336px for open_clip's ViT-L-14-336.
+    spelled = model.lower().replace("/", "-").replace("@", "-").removesuffix("px")
+    return next((name for name in open_clip.list_models() if name.lower() == spelled), None)
 
 
 def could_not_download(name: str) -> OSError:

@@ -6,6 +6,6 @@ from typing import Any
 
 def without(network: Any, *names: str) -> Any:
     """The same model, sharing its weights, less the children that have those names."""
-    part = copy.copy(network)
-    part._modules = {name: child for name, child in network._modules.items() if name not in names}
-    return part
+    rest = copy.copy(network)
+    rest._modules = {name: child for name, child in network._modules.items() if name not in names}
+    return rest

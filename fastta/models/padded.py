@@ -37,20 +37,20 @@ class PaddedTower(ABC):
         return unit(torch.cat(features))
 
     def embed(self, words: str) -> Tensor:
-        tokens, place = self._find(words)
-        return self._lookup()(tokens[place]).float()
+        tokens, span = self._find(words)
+        return self._lookup()(tokens[span]).float()
 
     def after_context(self, texts: Sequence[str], context_length: int) -> Prompted:
         # The texts are tokenized after other words, since a word may differ at the very start.
         room = _STAND_IN * context_length
         inputs = self._tokenize([room + text for text in texts])
-        tokens, place = self._find(room)
-        if place.stop - place.start != context_length or (inputs[0] != tokens)[:, place].any():
+        tokens, span = self._find(room)
+        if span.stop - span.start != context_length or (inputs[0] != tokens)[:, span].any():
             raise ValueError(
                 "prompt tuning needs a tokenizer that pads on the right, and has a token for 'the'"
             )
-        parts = zip(*(tensor.split(_TUNED_AT_ONCE) for tensor in inputs), strict=True)
-        return partial(_in_parts, [partial(self._run_at, place.start, part) for part in parts])
+        chunks = zip(*(tensor.split(_TUNED_AT_ONCE) for tensor in inputs), strict=True)
+        return partial(_in_chunks, [partial(self._run_at, span.start, chunk) for chunk in chunks])
 
     def _find(self, words: str) -> tuple[Tensor, slice]:
         """The tokens of a prompt, and where its words lie among the start, end and padding."""
@@ -61,9 +61,9 @@ class PaddedTower(ABC):
             stop += 1
         return tokens, slice(start, stop)
 
-    def _run_at(self, place: int, inputs: Sequence[Tensor], context: Tensor) -> Tensor:
+    def _run_at(self, start: int, inputs: Sequence[Tensor], context: Tensor) -> Tensor:
         def insert(module: nn.Module, tokens: object, embedded: Tensor) -> Tensor:
-            return with_context(embedded, context, place).to(embedded.dtype)
+            return with_context(embedded, context, start).to(embedded.dtype)
 
         # While the hook is there, no other thread may use the tower.
         with self._lookup().register_forward_hook(insert):
@@ -86,8 +86,10 @@ class PaddedTower(ABC):
         """Features, not yet at unit length."""
 
 
-def _in_parts(parts: Sequence[Callable[[Tensor], Tensor]], context: Tensor) -> Tensor:
-    """Autograd keeps the first part's activations, and makes the others' again one at a time."""
-    first, *others = parts
-    later = [checkpoint(p, context, use_reentrant=False, preserve_rng_state=False) for p in others]
+def _in_chunks(chunks: Sequence[Callable[[Tensor], Tensor]], context: Tensor) -> Tensor:
+    """Autograd keeps the first chunk's activations, and makes the others' again one at a time."""
+    first, *others = chunks
+    later = [
+        checkpoint(run, context, use_reentrant=False, preserve_rng_state=False) for run in others
+    ]
     return torch.cat([first(context), *later])

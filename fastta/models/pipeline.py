@@ -55,11 +55,8 @@ class _Lane:
 
     def __init__(self, encoder: Encoder, views: ViewOptions, sides: Sequence[int]) -> None:
         """Images are decoded at the first of `sides`. Features made at another are as good."""
-        self.encoder, self.views, self._count = (
-            encoder,
-            Views(encoder, **asdict(views)),
-            views.views,
-        )
+        self.encoder, self._count = encoder, views.views
+        self.views = Views(encoder, **asdict(views))
         # All that features depend on, apart from the image and its position.
         self.recipe = {
             "encoder": encoder.identity,

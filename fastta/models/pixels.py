@@ -62,10 +62,10 @@ class FixedSizeTower:
         normalize: Normalizer,
         network: Callable[[Tensor], Tensor],
         *,
-        read_design: Callable[[], VitWeights] | None = None,  # if it may be a vision transformer
+        read_weights: Callable[[], VitWeights] | None = None,  # if it may be a vision transformer
         capturable: bool = False,  # whether it never waits for the device, which a graph can't
     ) -> None:
-        self.prepare, self.normalize, self.read_design = view, normalize, read_design
+        self.prepare, self.normalize, self.read_weights = view, normalize, read_weights
         self._device = normalize.device
         encode = partial(_features, normalize, network)
         self._encode = replayed(encode, self._device) if capturable else encode

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from PIL import Image
 from torch import Tensor
+
+from fastta.models.location import Location
 
 Pixels = Tensor | Sequence[Tensor]  # prepared images, stacked or one by one
 # From a (tokens, width) context to its prompts' features, not yet at unit length, differentiably.
@@ -65,6 +67,16 @@ class Towers:
     traits: ModelTraits
     image: ImageTower | None
     text: TextTower | None = None
+
+
+class Library(Protocol):
+    """What the `__init__.py` of a library's folder provides."""
+
+    def load(self, location: Location, request: Request) -> Towers:
+        """From a folder or the hub."""
+
+    def adopt(self, network: Any, helpers: Sequence[Any], request: Request) -> Towers:
+        """From a copy of the caller's own model, and any processor or tokenizer."""
 
 
 def check_length(prompt: str, tokens: int, limit: int, context_length: int = 0) -> None:

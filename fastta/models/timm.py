@@ -36,12 +36,12 @@ def adopt(network: Any, helpers: Sequence[Any], request: Request) -> Towers:
         PlainView(steps, "shortest" if settings["crop_mode"] == "center" else "squash"),
         Normalizer(settings["mean"], settings["std"], device, dtype),
         network.eval().requires_grad_(False).to(device, dtype),
-        read_design=partial(design_of, network, size),
+        read_weights=partial(vit_weights_of, network, size),
     )
     return Towers(traits, image)
 
 
-def design_of(network: Any, size: tuple[int, int]) -> VitWeights:
+def vit_weights_of(network: Any, size: tuple[int, int]) -> VitWeights:
     last, pool = norms([network.norm]), network.attn_pool
     pooling: Any = "first" if network.global_pool == "token" else "mean"
     if pool is not None:

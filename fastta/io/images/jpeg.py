@@ -38,7 +38,10 @@ def open_jpeg(content: bytes, min_side: int | None) -> Header:
 
 
 def _with_end(content: bytes, bands: int) -> bytes | None:
-    """The file up to its last scan's end, with an end marker. None if it has one already."""
+    """The file up to its last scan's end, with an end marker. None if it has one already.
+
+    No decoder tells a progressive file that lacks this marker from one that lacks whole scans.
+    """
     unsent = 64 * bands  # coefficients that no scan has given their last bit
     place = 2
     while (marker := MARKER.search(content, place)) and marker[0] != END and unsent > 0:

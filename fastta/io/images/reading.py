@@ -12,7 +12,7 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from fastta.io.images import jpeg, tiff
 from fastta.io.images.budget import Budget
@@ -36,15 +36,6 @@ PIXELS_IN_FLIGHT = Budget(MAX_PIXELS)
 PNG_DEPTH = 24  # where a header keeps the bits of a sample
 J2K_START, J2K_DEPTH = b"\xff\x4f\xff\x51", 42
 HEIC_BRANDS = {b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1"}
-UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 def read_image(source: ImageSource, *, min_side: int | None = None) -> Image.Image:
@@ -166,8 +157,8 @@ def _as_seen(image: Image.Image, min_side: int | None) -> Image.Image:
     image.load()
     is_large = image.width * image.height > LARGE_PIXELS
     seen = in_srgb(image, max(1, min(image.size) // min_side) if min_side and is_large else 1)
-    turn = None
-    with suppress(Exception):  # viewers show a photo with damaged EXIF data as it is stored
-        turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     seen.info = {}  # so that reading the result again changes nothing
-    return seen if turn is None else seen.transpose(turn)
+    with suppress(Exception):  # viewers show a photo with damaged EXIF data as it is stored
+        seen.getexif()[ExifTags.Base.Orientation] = image.getexif()[ExifTags.Base.Orientation]
+        ImageOps.exif_transpose(seen, in_place=True)
+    return seen

@@ -10,6 +10,7 @@ from fastta.models.location import (
     LOCAL,
     RANDOM_WEIGHTS,
     Location,
+    built_in_name,
     could_not_download,
 )
 from fastta.models.protocols import has_no_text
@@ -46,14 +47,6 @@ def load_model(location: Location) -> tuple[Any, Any]:
     if not hasattr(network, "visual") or not hasattr(network, "logit_scale"):
         raise has_no_text(location.model)
     return network.eval().requires_grad_(False), tokenizer
-
-
-def built_in_name(model: str) -> str | None:
-    import open_clip
-
-    # OpenAI writes ViT-L/14@336px for open_clip's ViT-L-14-336.
-    spelled = model.lower().replace("/", "-").replace("@", "-").removesuffix("px")
-    return next((name for name in open_clip.list_models() if name.lower() == spelled), None)
 
 
 def checkpoint_preprocessing(location: Location) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from fastta.models.one_tower import without
 from fastta.models.open_clip import models
 from fastta.models.open_clip.shortcuts import fuse_quick_gelu, skip_unread_tokens
 from fastta.models.open_clip.text import text_tower
-from fastta.models.open_clip.vit_weights import design_of
+from fastta.models.open_clip.vit_weights import vit_weights_of
 from fastta.models.pixels import FixedSizeTower, Normalizer, PlainView
 from fastta.models.protocols import ModelTraits, Request, Towers, has_no_text
 from fastta.state.records import checksum
@@ -73,7 +73,7 @@ def _towers(network: Any, tokenizer: Any, identities: list[str], request: Reques
         plain_view(settings),
         Normalizer(settings["mean"], settings["std"], device, dtype),
         network.encode_image,
-        read_design=partial(design_of, network.visual, size),
+        read_weights=partial(vit_weights_of, network.visual, size),
         capturable=type(network.visual) in (VisionTransformer, ModifiedResNet),  # not timm's
     )
     return Towers(traits, image, text_tower(without(network, "visual"), tokenizer))

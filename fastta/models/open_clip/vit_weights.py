@@ -8,17 +8,17 @@ import torch
 from fastta.models.vit.weights import Linear, VitWeights, norms, projections, read_block
 
 
-def design_of(visual: Any, size: tuple[int, int]) -> VitWeights:
+def vit_weights_of(visual: Any, size: tuple[int, int]) -> VitWeights:
     if hasattr(visual, "trunk"):
         from fastta.models import timm
 
-        trunk = timm.design_of(visual.trunk, size)
+        trunk = timm.vit_weights_of(visual.trunk, size)
         return replace(trunk, after=[*trunk.after, *projections(visual.head)])
-    places = visual.positional_embedding
+    positions = visual.positional_embedding
     last = norms([visual.ln_post])
     return VitWeights(
         patches=visual.conv1.weight,
-        blank=torch.cat([places[:1] + visual.class_embedding, places[1:]]),
+        blank=torch.cat([positions[:1] + visual.class_embedding, positions[1:]]),
         before=norms([visual.ln_pre]),
         blocks=[read_block(block) for block in visual.transformer.resblocks],
         heads=next(m.num_heads for m in visual.modules() if hasattr(m, "num_heads")),

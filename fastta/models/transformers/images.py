@@ -14,7 +14,7 @@ from fastta.core.devices import send
 from fastta.core.tensors import unit
 from fastta.models.pixels import FixedSizeTower, Normalizer, PlainView
 from fastta.models.protocols import ImageTower, Pixels
-from fastta.models.transformers.vit_weights import design_of
+from fastta.models.transformers.vit_weights import vit_weights_of
 
 
 def image_tower(network: Any, processor: Any, has_text: bool) -> tuple[ImageTower, tuple[int, ...]]:
@@ -31,8 +31,10 @@ def image_tower(network: Any, processor: Any, has_text: bool) -> tuple[ImageTowe
     if wide != tall or (network.main_input_name != "pixel_values" and not has_text):
         kind = network.config.model_type
         raise ValueError(f"a {kind} model can't be used: it does not take images of one size")
-    read_design = partial(design_of, network, tuple(wide))
-    tower = FixedSizeTower(view, normalize, lambda x: _pooled(features(x)), read_design=read_design)
+    read_weights = partial(vit_weights_of, network, tuple(wide))
+    tower = FixedSizeTower(
+        view, normalize, lambda x: _pooled(features(x)), read_weights=read_weights
+    )
     return tower, tuple(wide)
 
 

@@ -42,12 +42,12 @@ def _read(location: Location) -> Any:
 
 
 def adopt(network: Any, helpers: Sequence[Any], request: Request) -> Towers:
-    """`helpers` may hold a processor, or its parts. The rest comes from where the model came."""
+    """`helpers` may hold a processor, an image processor or a tokenizer. The rest is loaded."""
     given = {}
     for helper in helpers:
         for name, mark in (("image_processor", "image_mean"), ("tokenizer", "pad_token")):
-            if hasattr(part := getattr(helper, name, helper), mark):
-                given[name] = part
+            if hasattr(found := getattr(helper, name, helper), mark):
+                given[name] = found
     location = Location.of(network.name_or_path, DEFAULT_WEIGHTS)
     if not hasattr(network, "logit_scale"):
         network = network.base_model
@@ -91,10 +91,10 @@ def _identify(network: Any, processor: Any) -> tuple[str, float | None]:
     """The model's hash, and its logit scale."""
     config = network.config
     has_text = config.model_type in WITH_TEXT
-    parts = [config.vision_config, config.text_config] if has_text else [config]
+    towers = [config.vision_config, config.text_config] if has_text else [config]
     # The weights' shapes give the rest of the architecture.
-    design = [getattr(p, key, None) for p in parts for key in ("hidden_act", "num_attention_heads")]
-    identity = identity_of(network, [config.model_type, design, preprocessing_of(processor)])
+    layers = [getattr(t, k, None) for t in towers for k in ("hidden_act", "num_attention_heads")]
+    identity = identity_of(network, [config.model_type, layers, preprocessing_of(processor)])
     return identity, float(network.logit_scale.exp()) if has_text else None
 
 

@@ -8,7 +8,7 @@ from torch import nn
 from fastta.models.vit.weights import Probe, VitWeights, norms, projections, read_block
 
 
-def design_of(network: Any, size: tuple[int, ...]) -> VitWeights:
+def vit_weights_of(network: Any, size: tuple[int, ...]) -> VitWeights:
     vision = getattr(network, "vision_model", network)
     (patches,) = (m for m in vision.embeddings.modules() if isinstance(m, nn.Conv2d))
     (layers,) = (m for m in vision.modules() if isinstance(m, nn.ModuleList))

@@ -15,17 +15,17 @@ from torch import Tensor
 
 
 def in_parts(work: Callable[[slice], Tensor], count: int, largest: int) -> Tensor:
-    """`work(slice(0, count))`, done in parts of at most `largest` on torch's number of threads."""
+    """`work(slice(0, count))`, done in slices of at most `largest` on torch's number of threads."""
     threads = torch.get_num_threads()
     if 1 < threads <= count:
         return torch.cat(
-            list(_pool(threads, os.getpid()).map(work, _parts(count, largest, threads)))
+            list(_pool(threads, os.getpid()).map(work, _slices(count, largest, threads)))
         )
     starts = range(0, count, largest * threads)
     return torch.cat([work(slice(start, start + starts.step)) for start in starts])
 
 
-def _parts(count: int, largest: int, threads: int) -> Iterator[slice]:
+def _slices(count: int, largest: int, threads: int) -> Iterator[slice]:
     """They shrink towards the end, so that the threads finish together."""
     start = 0
     while start < count:

@@ -12,18 +12,18 @@ from fastta.models.vit.weights import ACTIVATIONS, Block, Linear, Probe, VitWeig
 class Stem:
     """Makes the tokens. With `shrink`, a smaller image gets a coarser grid of the same patches."""
 
-    def __init__(self, design: VitWeights, size: tuple[int, int], shrink: float = 1) -> None:
-        self._patch = height, width = design.patches.shape[2:]
+    def __init__(self, weights: VitWeights, size: tuple[int, int], shrink: float = 1) -> None:
+        self._patch = height, width = weights.patches.shape[2:]
         own = (size[0] // height, size[1] // width)
         self._grid = (max(1, round(own[0] * shrink)), max(1, round(own[1] * shrink)))
         self._resizes = self._grid != own
-        prefix, places = design.blank.tensor_split([len(design.blank) - own[0] * own[1]])
+        prefix, positions = weights.blank.tensor_split([len(weights.blank) - own[0] * own[1]])
         if self._resizes:
-            places = places.T.reshape(1, -1, *own)
-            places = F.interpolate(places, self._grid, mode="bicubic")[0].flatten(1).T
-        self._blank, self._before = torch.cat([prefix, places]), design.before
+            positions = positions.T.reshape(1, -1, *own)
+            positions = F.interpolate(positions, self._grid, mode="bicubic")[0].flatten(1).T
+        self._blank, self._before = torch.cat([prefix, positions]), weights.before
         self.prefix, self.tokens = len(prefix), len(self._blank)
-        self._embed = pack("fp32", Linear.of(design.patches.permute(0, 2, 3, 1).flatten(1)))
+        self._embed = pack("fp32", Linear.of(weights.patches.permute(0, 2, 3, 1).flatten(1)))
 
     def resized(self, pixels: Tensor) -> Tensor:
         """(B, height, width, 3) bytes at the size of the grid."""
@@ -48,16 +48,16 @@ class Stem:
 class Network:
     """Gives features, not yet at unit length. It keeps nothing of the library's model."""
 
-    def __init__(self, design: VitWeights, products: str) -> None:
-        self._before_pooling = design.before_pooling
-        self._after = [step.copy() if isinstance(step, Linear) else step for step in design.after]
-        blocks, self._last, self._probe = list(design.blocks), None, None
-        if isinstance(design.pooling, Probe):
-            self._last = _OneQueryBlock(design.pooling.block, design.heads)
-            self._probe = design.pooling.token.clone()
-        elif design.pooling == "first":
-            self._last = _OneQueryBlock(blocks.pop(), design.heads)
-        self._blocks = [_PackedBlock(block, design.heads, products) for block in blocks]
+    def __init__(self, weights: VitWeights, products: str) -> None:
+        self._before_pooling = weights.before_pooling
+        self._after = [step.copy() if isinstance(step, Linear) else step for step in weights.after]
+        blocks, self._last, self._probe = list(weights.blocks), None, None
+        if isinstance(weights.pooling, Probe):
+            self._last = _OneQueryBlock(weights.pooling.block, weights.heads)
+            self._probe = weights.pooling.token.clone()
+        elif weights.pooling == "first":
+            self._last = _OneQueryBlock(blocks.pop(), weights.heads)
+        self._blocks = [_PackedBlock(block, weights.heads, products) for block in blocks]
 
     def __call__(self, stem: Stem, images: Tensor) -> Tensor:
         x = stem(images)

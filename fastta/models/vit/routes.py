@@ -56,24 +56,24 @@ def fastest(
     tower: ImageTower, size: tuple[int, int], routes: list[Route]
 ) -> tuple[ImageTower, Route] | None:
     """The first route that passes a trial. None for a model that none can run."""
-    if not routes or not isinstance(tower, FixedSizeTower) or tower.read_design is None:
+    if not routes or not isinstance(tower, FixedSizeTower) or tower.read_weights is None:
         return None
     trial = _trial_image(size)
     try:
-        design = tower.read_design()
-        exact = Network(design, "fp32")
-        features = PackedTower(tower, Stem(design, size), exact).encode(trial)
+        weights = tower.read_weights()
+        exact = Network(weights, "fp32")
+        features = PackedTower(tower, Stem(weights, size), exact).encode(trial)
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
         return None  # an architecture that the readers do not know
     if not _agree(features, tower.encode(trial), "fp32"):
         return None
     for route in routes:
-        stem = Stem(design, size, FAST_SIDE if route.fewer_tokens else 1)
+        stem = Stem(weights, size, FAST_SIDE if route.fewer_tokens else 1)
         reference = PackedTower(tower, stem, exact)
         if route.products == "fp32":
             return reference, route
-        if route.products == "int8" or design.blank.shape[1] >= _NARROWEST_ROUNDED:
-            rounded = PackedTower(tower, stem, Network(design, route.products))
+        if route.products == "int8" or weights.blank.shape[1] >= _NARROWEST_ROUNDED:
+            rounded = PackedTower(tower, stem, Network(weights, route.products))
             if _agree(rounded.encode(trial), reference.encode(trial), route.products):
                 return rounded, route
     return None
@@ -83,10 +83,10 @@ def on_route(tower: ImageTower, size: tuple[int, int], route: Route) -> ImageTow
     """With no trial, for a route that this model has passed it on."""
     if not route.packed:
         return tower
-    assert isinstance(tower, FixedSizeTower) and tower.read_design is not None  # noqa: PT018
-    design = tower.read_design()
-    stem = Stem(design, size, FAST_SIDE if route.fewer_tokens else 1)
-    return PackedTower(tower, stem, Network(design, route.products))
+    assert isinstance(tower, FixedSizeTower) and tower.read_weights is not None  # noqa: PT018
+    weights = tower.read_weights()
+    stem = Stem(weights, size, FAST_SIDE if route.fewer_tokens else 1)
+    return PackedTower(tower, stem, Network(weights, route.products))
 
 
 class PackedTower:
@@ -95,8 +95,8 @@ class PackedTower:
         self._stem, self._network = stem, network
 
     def encode(self, images: Pixels) -> Tensor:
-        def features(part: slice) -> Tensor:
-            pixels = self._stem.resized(torch.stack(list(images[part])).cpu())
+        def features(rows: slice) -> Tensor:
+            pixels = self._stem.resized(torch.stack(list(images[rows])).cpu())
             return self._network(self._stem, self._normalize(pixels))
 
         return unit(in_parts(features, len(images), max(1, ROWS // self._stem.tokens)))

@@ -129,8 +129,8 @@ def _linears(layer: nn.Module) -> Iterable[tuple[str, Linear]]:
         else:
             continue
         if name in ("qkv", "kv", "q", "k", "v"):
-            parts = map(Linear, whole.weight.chunk(len(name)), whole.bias.chunk(len(name)))
-            yield from zip(name, parts, strict=True)
+            layers = map(Linear, whole.weight.chunk(len(name)), whole.bias.chunk(len(name)))
+            yield from zip(name, layers, strict=True)
         else:
             yield path, whole
 

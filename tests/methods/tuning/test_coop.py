@@ -10,7 +10,7 @@ from torch.optim import lr_scheduler
 from fastta.methods.tuning.coop import read_context
 from fastta.methods.tuning.step import TuningOptions
 from fastta.methods.tuning.tuner import PromptTuner
-from tests.models.test_tuning import NAMES, plain_text
+from tests.methods.tuning.test_tuning import NAMES, plain_text
 
 CALLS = []
 

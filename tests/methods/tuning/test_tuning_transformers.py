@@ -11,8 +11,8 @@ from fastta.methods.tuning.step import TuningOptions
 from fastta.methods.tuning.tuner import PromptTuner
 from fastta.models import padded
 from fastta.models.encoder import Encoder
+from tests.methods.tuning.test_tuning import C_TPT, NoHostTraffic, plain_loss
 from tests.models.test_transformers import IMAGES, parts, tokenizer
-from tests.models.test_tuning import C_TPT, NoHostTraffic, plain_loss
 
 NAMES = ["cat", "dog", "sea lion", "sea dog !", "lion"]
 CUDA = pytest.mark.cuda
