@@ -1,0 +1,97 @@
+"""Groups each original with its copies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch.nn.functional import normalize, pad
+
+from fastta.io.store import StoredResult
+from fastta.jobs.near_copies.comparison import are_copies, shrunk
+from fastta.jobs.near_copies.thumbnails import Thumbnail, Thumbnails
+from fastta.methods.joint.search import find_neighbours
+
+CANDIDATES = 8  # for each image
+SKETCH_SIDE = 8  # so coarse that a small crop changes little
+
+Pair = tuple[int, int]  # two rows, the earlier first
+
+
+def find_originals(
+    keys: Sequence[str | None], paths: Sequence[str | None], thumbnails: Thumbnails
+) -> list[int | None]:
+    """For each image, the index of the original that it copies, or None.
+
+    `keys` name the images' contents, and are None for those that could not be read. The original
+    of a group has the most pixels, and then the first path. It is never a copy itself.
+    An image that has neither a thumbnail nor a file is found only as an exact copy.
+    """
+    images: dict[str, list[int]] = defaultdict(list)  # the keys, and each one's images, by path
+    for index in sorted(range(len(keys)), key=lambda i: (not paths[i], paths[i], keys[i] or "")):
+        if key := keys[index]:
+            images[key].append(index)
+    files = {key: [path for i in same if (path := paths[i])] for key, same in images.items()}
+    original_keys = _original_keys(thumbnails.of(files), thumbnails)
+
+    originals: list[int | None] = [None] * len(keys)
+    for key, same in images.items():
+        original = images[original_keys.get(key, key)][0]
+        for index in same:
+            originals[index] = None if index == original else original
+    return originals
+
+
+def _original_keys(known: dict[str, Thumbnail], thumbnails: Thumbnails) -> dict[str, str]:
+    if len(known) < 2:
+        return {}
+    keys = sorted(known, key=lambda key: -int(known[key].size.prod()))
+    stored = StoredResult(thumbnails.store, "near copies", keys)
+    if record := stored.read():
+        rows = record.tensors["originals"].tolist()
+    else:
+        parts = zip(*(known[key] for key in keys), strict=True)
+        rows = _original_rows(Thumbnail(*map(torch.stack, parts)))
+        stored.write(tensors={"originals": torch.tensor(rows)})
+    return {key: keys[row] for key, row in zip(keys, rows, strict=True)}
+
+
+def _original_rows(thumbnails: Thumbnail) -> list[int]:
+    """Each row's original: itself, or the earliest original that it matches directly.
+
+    A match with a copy is not enough, or a slow pan would chain all of its frames together. But it
+    says which original to try, since an image's candidates may all be other copies.
+    """
+    originals = list(range(len(thumbnails.size)))
+    tried: set[Pair] = set()
+    matches: list[Pair] = []
+    candidates = _look_alikes(thumbnails)
+    while pairs := sorted(candidates - tried):
+        tried.update(pairs)
+        verdicts = are_copies(thumbnails, torch.tensor(pairs)).tolist()
+        matches += [pair for pair, is_copy in zip(pairs, verdicts, strict=True) if is_copy]
+        originals = _grouped(len(originals), matches)
+        candidates = {_pair(originals[a], b) for a, b in matches if originals[a] != b}
+        candidates |= {_pair(a, originals[b]) for a, b in matches if originals[b] != a}
+    return originals
+
+
+def _look_alikes(thumbnails: Thumbnail) -> set[Pair]:
+    """Each image with those whose rough colours are nearest to its own."""
+    sketches = shrunk(thumbnails.colour.float(), SKETCH_SIDE).flatten(1)
+    sketches -= sketches.mean(0)
+    # The search is by angle. Seen from afar, along further axes, near points have a small angle.
+    directions = normalize(pad(sketches, (0, 4), value=500.0))
+    nearest = find_neighbours(directions, CANDIDATES).indices.tolist()
+    return {_pair(row, other) for row, near in enumerate(nearest) for other in near if other != row}
+
+
+def _grouped(count: int, matches: list[Pair]) -> list[int]:
+    originals = list(range(count))
+    for earlier, later in sorted(matches):
+        if originals[earlier] == earlier and originals[later] == later:
+            originals[later] = earlier
+    return originals
+
+
+def _pair(one: int, other: int) -> Pair:
+    return min(one, other), max(one, other)
