@@ -129,6 +129,16 @@ class Encoder:
                 self._unpacked = None
             return self._image
 
+    def plain_tower(self) -> ImageTower:
+        """A new image tower on the CPU, in fp32 and with the library's own modules, to export."""
+        request = Request(torch.device("cpu"), torch.float32, image=True, text=False)
+        with self._loading, self._loading_modes():
+            towers = library_at(self.location).load(self.location, request)
+        if towers.traits.identities[0] != self.identity:
+            raise ValueError(f"{self.location.name} is not the model that this job began with")
+        assert towers.image is not None
+        return towers.image
+
     def encode_classes(
         self, classes: ClassList | Sequence[str], templates: Sequence[str] = DEFAULT_TEMPLATES
     ) -> Tensor:

@@ -12,6 +12,7 @@ from fastta.core.cuda_graphs import replayed
 from fastta.core.devices import in_bucket, send, send_stacked
 from fastta.core.tensors import unit
 from fastta.models.protocols import Pixels
+from fastta.models.resizing import Resizing
 from fastta.models.vit.weights import VitWeights
 
 # Past this ratio of sides no random crop fits either, so only the centre is ever looked at.
@@ -22,8 +23,18 @@ _LONGEST_SIDE = 1 << 14
 class PlainView:
     """A model's own resizing and cropping. The conversion to floats is left to the device."""
 
-    def __init__(self, steps: Sequence[Callable[..., Image.Image]], resize_mode: str) -> None:
-        self._steps, self._resize_mode = steps, resize_mode
+    def __init__(
+        self,
+        steps: Sequence[Callable[..., Image.Image]],
+        resize_mode: str,
+        resizing: Resizing | None = None,  # what the library's settings say that the steps do
+    ) -> None:
+        self._steps, self._resize_mode, self._resizing = steps, resize_mode, resizing
+
+    @property
+    def resizing(self) -> Resizing | None:
+        """None if the steps do anything else, such as padding."""
+        return self._resizing if self._resizing and self._resizing.reproduces(self) else None
 
     def __call__(self, image: Image.Image) -> Tensor:
         image = self._bounded(as_rgb(image))
@@ -66,7 +77,7 @@ class FixedSizeTower:
         capturable: bool = False,  # whether it never waits for the device, which a graph can't
     ) -> None:
         self.prepare, self.normalize, self.read_weights = view, normalize, read_weights
-        self._device = normalize.device
+        self.network, self._device = network, normalize.device
         encode = partial(_features, normalize, network)
         self._encode = replayed(encode, self._device) if capturable else encode
 

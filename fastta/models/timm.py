@@ -12,6 +12,7 @@ from fastta.models.identity import identity_of
 from fastta.models.location import HUB, LOCAL, Location, explained
 from fastta.models.pixels import FixedSizeTower, Normalizer, PlainView
 from fastta.models.protocols import ModelTraits, Request, Towers, has_no_text
+from fastta.models.resizing import Resizing
 from fastta.models.vit.weights import Probe, VitWeights, norms, projections, read_block
 
 
@@ -32,8 +33,9 @@ def adopt(network: Any, helpers: Sequence[Any], request: Request) -> Towers:
         [identity_of(network, sorted(settings.items()))], size, None
     )
     *steps, _to_floats, _normalize = create_transform(**settings).transforms
+    resize_mode = "shortest" if settings["crop_mode"] == "center" else "squash"
     image = FixedSizeTower(
-        PlainView(steps, "shortest" if settings["crop_mode"] == "center" else "squash"),
+        PlainView(steps, resize_mode, Resizing.of_torchvision(steps)),
         Normalizer(settings["mean"], settings["std"], device, dtype),
         network.eval().requires_grad_(False).to(device, dtype),
         read_weights=partial(vit_weights_of, network, size),

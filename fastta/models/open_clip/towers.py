@@ -15,6 +15,7 @@ from fastta.models.open_clip.text import text_tower
 from fastta.models.open_clip.vit_weights import vit_weights_of
 from fastta.models.pixels import FixedSizeTower, Normalizer, PlainView
 from fastta.models.protocols import ModelTraits, Request, Towers, has_no_text
+from fastta.models.resizing import Resizing
 from fastta.state.records import checksum
 
 
@@ -48,7 +49,7 @@ def plain_view(settings: Mapping[str, Any]) -> PlainView:
 
     transform = image_transform_v2(PreprocessCfg(**settings), is_train=False)
     *steps, _to_floats, _normalize = transform.transforms
-    return PlainView(steps, settings["resize_mode"])
+    return PlainView(steps, settings["resize_mode"], Resizing.of_torchvision(steps))
 
 
 def image_size(network: Any) -> tuple[int, int]:

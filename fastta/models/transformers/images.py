@@ -14,6 +14,7 @@ from fastta.core.devices import send
 from fastta.core.tensors import unit
 from fastta.models.pixels import FixedSizeTower, Normalizer, PlainView
 from fastta.models.protocols import ImageTower, Pixels
+from fastta.models.resizing import Resizing
 from fastta.models.transformers.vit_weights import vit_weights_of
 
 
@@ -25,8 +26,7 @@ def image_tower(network: Any, processor: Any, has_text: bool) -> tuple[ImageTowe
         side = processor.patch_size * math.isqrt(processor.max_num_patches)
         return AnyShapeTower(processor, normalize, features), (side, side)
 
-    keeps_shape = "shortest_edge" in _sizes(processor.size)
-    view = PlainView([partial(_resized, processor)], "shortest" if keeps_shape else "squash")
+    view = fixed_size_view(processor)
     wide, tall = (view(Image.new("RGB", size)).shape[:2] for size in ((96, 64), (64, 96)))
     if wide != tall or (network.main_input_name != "pixel_values" and not has_text):
         kind = network.config.model_type
@@ -38,11 +38,19 @@ def image_tower(network: Any, processor: Any, has_text: bool) -> tuple[ImageTowe
     return tower, tuple(wide)
 
 
+def fixed_size_view(processor: Any) -> PlainView:
+    sizes, crop = _sizes(processor.size), _crop_of(processor)
+    size = sizes.get("shortest_edge") or _height_and_width(sizes)
+    filter_ = Image.Resampling(int(processor.resample))
+    resizing = Resizing(size, _height_and_width(crop), filter_, rounds_crop=False) if size else None
+    resize_mode = "shortest" if "shortest_edge" in sizes else "squash"
+    return PlainView([partial(_resized, processor)], resize_mode, resizing)
+
+
 def preprocessing_of(processor: Any) -> list[Any]:
     """The settings that decide what the model sees, as JSON can hold them."""
-    crop = processor.crop_size if getattr(processor, "do_center_crop", None) else None
     others = [getattr(processor, name, None) for name in ("crop_pct", "max_num_patches")]
-    sizes = [_sizes(getattr(processor, "size", None)), _sizes(crop)]
+    sizes = [_sizes(getattr(processor, "size", None)), _crop_of(processor)]
     return [*sizes, int(processor.resample), *_mean_and_std(processor), *others]
 
 
@@ -89,6 +97,14 @@ def _pooled(output: Any) -> Tensor:
 
 def _sizes(size: Any) -> dict[str, int]:
     return {name: value for name, value in sorted(dict(size or {}).items()) if value is not None}
+
+
+def _crop_of(processor: Any) -> dict[str, int]:
+    return _sizes(processor.crop_size if getattr(processor, "do_center_crop", None) else None)
+
+
+def _height_and_width(sizes: dict[str, int]) -> tuple[int, int] | None:
+    return (sizes["height"], sizes["width"]) if "height" in sizes else None
 
 
 def _mean_and_std(processor: Any) -> tuple[list[float], list[float]]:
