@@ -94,21 +94,20 @@ def add_overwrite_argument(parser: "argparse._ActionsContainer") -> None:
     )
 
 
-def add_threshold_arguments(parser: "argparse._ActionsContainer", *, auto: bool = False) -> None:
-    """Adds args.min_similarity and .calibrate."""
+def add_threshold_arguments(parser: "argparse._ActionsContainer") -> None:
+    """Adds args.min_similarity and .calibrate, for a stream."""
 
-    def threshold(text: str) -> float | str:
-        if text.lower() == "auto" and not auto:
+    def threshold(text: str) -> float:
+        if text.lower() == "auto":
             raise argparse.ArgumentTypeError("auto needs all the images at once: use fastta label")
-        return "auto" if text.lower() == "auto" else float(text)
+        return float(text)
 
     group = parser.add_mutually_exclusive_group()
     group.add_argument(
         "--min-similarity",
         type=threshold,
         metavar="X",
-        help="an image less similar than this to every class gets no label; "
-        + ("auto finds the threshold" if auto else "-1 turns it off"),
+        help="an image less similar than this to every class gets no label; -1 turns it off",
     )
     group.add_argument(
         "--calibrate",

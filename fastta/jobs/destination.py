@@ -104,11 +104,10 @@ def check_file_name(flag: str, name: str) -> None:
         raise ValueError(f"{flag} {name} is named like an image: choose another name")
 
 
-def sort_rows(sorter: Sorter | None, rows: Iterable[Row]) -> int:
-    """Returns how many images were sorted."""
-    if sorter is None:
-        return 0
-    return len([sorter.place(row["path"], row["label"]) for row in filter(_can_be_sorted, rows)])
+def sort_rows(sorter: Sorter | None, rows: Iterable[Row]) -> None:
+    if sorter is not None:
+        for row in filter(_can_be_sorted, rows):
+            sorter.place(row["path"], row["label"])
 
 
 def warn_of_stale(sorter: Sorter | None) -> None:

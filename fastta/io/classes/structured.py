@@ -60,13 +60,15 @@ def parse_yaml(text: str) -> Any:
 
 def from_data(data: Any, *, is_settings: bool = False) -> ClassList:
     """Classes from parsed data, or from the one entry of it that lists them."""
-    if not isinstance(data, list | dict):
+    if isinstance(data, list):
+        return _from_list(data)
+    if not isinstance(data, dict):
         raise ValueError("the JSON must be a list of names, or an object of names and descriptions")
-    key = _list_key(data, is_settings) if isinstance(data, dict) else None
-    entries = data if key is None else data[key]
-    check_count(len(entries))
+    if (key := _list_key(data, is_settings)) is None:
+        return _from_map(data, is_settings)
+    entries = data[key]
     classes = _from_list(entries) if isinstance(entries, list) else _from_map(entries, is_settings)
-    if key and (count := as_id(data.get("nc"))) and int(count) != len(classes.names):
+    if (count := as_id(data.get("nc"))) and int(count) != len(classes.names):
         warn(f"`nc` is {count}, but the {len(classes.names)} classes of `{key}` are read")
     return classes
 
@@ -93,6 +95,7 @@ def _list_key(data: dict[Any, Any], is_settings: bool) -> str | None:
 
 def _from_list(items: list[Any]) -> ClassList:
     """Of names, or of records as COCO and CVAT write them: [{"id": 1, "name": "cat"}, ...]."""
+    check_count(len(items))
     names = list(map(_name_in, items))
     if any(isinstance(name, dict) for name in names):
         raise ValueError('each object in the list must have a "name"')
@@ -102,6 +105,7 @@ def _from_list(items: list[Any]) -> ClassList:
 
 def _from_map(data: dict[Any, Any], is_settings: bool) -> ClassList:
     """Names to ids, ids to names, or names to descriptions. One stray entry decides nothing."""
+    check_count(len(data))
     keys, values = list(data), list(map(_name_in, data.values()))
     if 2 * len(list(filter(as_id, values))) > len(data) and isinstance(keys[0], str):
         return identified(values, keys)

@@ -87,5 +87,5 @@ def _walk(folder: Path, visited: set[Path], passed_over: Counter[str]) -> Iterat
                 yield from _walk(child, visited, passed_over)
         elif child.suffix.lower() in EXTENSIONS:
             yield child
-        else:
+        elif not child.name.startswith("fastta-labels"):  # the answers that `review` keeps here
             passed_over[child.suffix.lower() or NO_EXTENSION] += 1

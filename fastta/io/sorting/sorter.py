@@ -63,7 +63,8 @@ class Sorter:
             key = image_key(converted) if converted else photo
             entry = self._ledger.entry_for(original, key, photo)
             choices = (folder / choice for choice in file_names(name, photo))
-            target = next(file for file in choices if self._fill(file, original, entry, converted))
+            filled = (self._fill(file, original, entry, converted) for file in choices)
+            target = next(filter(None, filled))
         self._earlier.keep(target)
         self._earlier.delete_spare_copies(original)
         return self._shown(target)
@@ -114,22 +115,25 @@ class Sorter:
                 return file
         return None
 
-    def _fill(self, target: Path, original: Path, entry: Entry, converted: bytes | None) -> bool:
-        """False if `target` holds something else."""
+    def _fill(
+        self, target: Path, original: Path, entry: Entry, converted: bytes | None
+    ) -> Path | None:
+        """The file that now holds the photo, or None if `target` holds something else."""
         if os.path.lexists(target):
             if not target.is_file() or image_key(target) != entry.key:
-                return False
+                return None
+            target = self._earlier.as_listed(target)
             if target in self._ledger.earlier and target != original:
                 self._bring_up_to_date(target, original, entry)
-            return True
+            return target
         with suppress(FileExistsError):  # another program took the name just now
             if converted:
                 write_photo(converted, target)
             else:
                 copy_photo(original, target, link=self._link)
             self._ledger.add(target, entry)
-            return True
-        return False
+            return target
+        return None
 
     def _bring_up_to_date(self, file: Path, original: Path, entry: Entry) -> None:
         if not self._link and not file.is_symlink() and file.samefile(original):

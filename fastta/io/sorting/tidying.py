@@ -42,6 +42,8 @@ class EarlierFiles:
         for file in files:
             self._copies[ledger.original_of(file)].append(file)
         self._namesakes = {(file.name, size): file for file, size in self._sizes.items()}
+        self._files = set(files)
+        self._by_identity = {_identity(file): file for file in files}
         self._known_sizes = set(self._sizes.values())
         self._known_photos = {entry.photo for entry in ledger.earlier.values()}
         self._originals: dict[str | None, Path] = {}  # this run's, if a file here may hold them
@@ -56,6 +58,12 @@ class EarlierFiles:
         size = original.stat().st_size
         alike = (file for file in self.copies_of(original) if self._sizes.get(file) == size)
         return next(alike, self._namesakes.get((original.name, size)))
+
+    def as_listed(self, file: Path) -> Path:
+        """An existing file can go by two paths: through a link, or where case does not count."""
+        listed = self._by_identity.get(_identity(file), file)
+        is_other_path = file not in self._files and listed.exists() and listed.samefile(file)
+        return listed if is_other_path else file
 
     def splits(self) -> dict[str, str]:
         """The side of the training set on which each photo lies, by its key."""
@@ -194,6 +202,11 @@ def _files_in(root: Path) -> Iterator[Path]:
         with suppress(OSError):  # a file, or a folder such as lost+found
             found = top.rglob("*") if top.name in (*SPLITS, SET_ASIDE_FOLDER) else top.iterdir()
             yield from (file for file in found if file.is_file() and file.resolve() == file)
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    """With its folder's, since hard links in other folders are other files to us."""
+    return file.parent.stat().st_ino, file.stat().st_ino
 
 
 def _key_if_readable(file: Path) -> str | None:

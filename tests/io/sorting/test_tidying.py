@@ -10,6 +10,7 @@ import pytest
 from fastta.io.images import NO_CLASS_FOLDER, SORTED_LEDGER
 from fastta.io.sorting import Sorter
 from tests.io.sorting.photos import contents, photo, sort
+from tests.io.test_images import link as symlink
 
 BOTH_WAYS = pytest.mark.parametrize("link", [False, True])
 
@@ -95,6 +96,15 @@ def test_an_input_and_both_places_of_two_equal_photos_stay(tmp_path, root):
         assert "Took" not in sort(root, dict(zip(twins, ["cat", "dog"], strict=True)))
     assert "Took" not in sort(root, {root / "cat/a.jpg": "fox", root / "dog/a.jpg": "fox"})
     assert set(contents(root)) == {"cat/a.jpg", "dog/a.jpg", "fox/a.jpg"}
+
+
+@BOTH_WAYS
+def test_a_copy_is_not_taken_for_a_spare_of_itself(root, pair, link):
+    """A link stands in for a drive on which `Cat` and `cat` are one folder."""
+    sort(root, dict.fromkeys(pair, "cat"), link=link)
+    symlink(root / "kitten", root / "cat")
+    assert "Took" not in sort(root, dict.fromkeys(pair, "kitten"), link=link)
+    assert contents(root / "cat") == {"a.jpg": b"A", "b.jpg": b"B"}
 
 
 def test_a_feed_that_reuses_a_path_keeps_every_picture(tmp_path, root):
