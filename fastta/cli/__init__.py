@@ -13,6 +13,7 @@ from importlib import import_module
 
 from fastta import __version__
 from fastta.cli.console import Status, say, saying_slow_steps
+from fastta.core.words import describe
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
 SUBCOMMANDS = {
@@ -87,10 +88,3 @@ def _termination_as_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-def describe(error: BaseException) -> str:
-    """An error's message, without the number and quotes that an OSError adds."""
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) or type(error).__name__

@@ -1,4 +1,4 @@
-"""Counts and lists, as messages put them."""
+"""Counts, lists and errors, as messages put them."""
 
 from collections.abc import Sequence
 
@@ -12,3 +12,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def some_of(names: Sequence[str]) -> str:
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
     return ", ".join(names[:NAMES_SHOWN]) + more or "none"
+
+
+def describe(error: BaseException) -> str:
+    """An error's message, without the number and quotes that an OSError adds."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__
