@@ -8,6 +8,7 @@ The features are made up, with the default models' widths, and every photo is th
 
 import argparse
 import os
+import queue
 import shutil
 import statistics
 import tempfile
@@ -23,18 +24,19 @@ from torch.nn.functional import normalize
 
 from fastta import Collection
 from fastta.io.classes import ClassList
-from fastta.io.labels import LabelsFile, Photos
+from fastta.io.labels import Labels, LabelsFile, Photos
+from fastta.jobs.destination import Destination
 from fastta.jobs.folder.labelled import Labelled
 from fastta.models.encoded import Encoded
-from fastta.web.review.app import review_app
+from fastta.web.review.launch import run_review
 from fastta.web.review.session import Review
-from fastta.web.server import LOOPBACK, listen, serving
 
 # Milliseconds from a key until the next photo is painted, and until all labels have followed.
 ANSWER = """async (waitForLabels) => {
   const { state } = await import("./static/api.js");
   const frame = () => new Promise(requestAnimationFrame);
   const figure = document.querySelector("#ask figure");
+  while (figure.ariaBusy !== "false") await frame();
   const [before, answers, start] = [figure.dataset.photo, state.answered.length, performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "1", bubbles: true }));
   while (figure.dataset.photo === before || !figure.querySelector("img").complete) await frame();
@@ -71,8 +73,8 @@ def made_up(folder: Path, count: int, classes: ClassList, width: int) -> Labelle
     features = normalize(0.12 * text[labels] + directions(count, 768), dim=1)
     aux = 0.3 * directions(len(text), 384)[labels] + directions(count, 384)
     encoded = Encoded(paths=paths, errors=[None] * count, views=features[:, None], _keys=[])
-    labelled = Labelled(encoded, classes, (), text, None, {})
-    labelled.collection = Collection(features, text, aux=aux)
+    labelled = Labelled(encoded, None, None, {}, Labels(Photos(paths), classes))
+    labelled.collection = Collection(features, text, aux=aux, min_similarity="auto")
     return labelled
 
 
@@ -102,20 +104,21 @@ def main() -> None:
     args = parser.parse_args()
 
     classes = ClassList.of(f"class {number}" for number in range(args.classes))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        listen(0) as listener,
-        sync_playwright() as driver,
-    ):
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
         labelled = made_up(Path(folder), args.photos, classes, args.width)
         file = LabelsFile(Path(folder, "labels.csv"), Photos(labelled.paths), classes)
-        review, port = Review(file, title="benchmark", folder=""), listener.getsockname()[1]
-        app = review_app(review, token="benchmark", port=port, table=bytes, sort=str)
-        with serving(app, listener), closing(review):
-            threading.Thread(target=review.follow, args=(labelled,)).start()
+        review, addresses = Review(file, title="benchmark", folder=""), queue.Queue()
+        server = threading.Thread(
+            target=run_review,
+            args=(review, lambda _: labelled, Destination()),
+            kwargs={"port": 0, "browser": False, "on_address": addresses.put},
+        )
+        server.start()
+        with closing(review):
             page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            page.goto(f"http://{LOOPBACK}:{port}/?token=benchmark")
+            page.goto(addresses.get())
             results = measure(page, args.answers)
+        server.join()
     rows = [
         {
             "ms": name,

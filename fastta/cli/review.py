@@ -1,20 +1,12 @@
 """`fastta review`: a page on this machine, to correct a folder's labels and measure them."""
 
 import argparse
-import os
-import sys
-import webbrowser
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import partial
 
 from fastta.cli.arguments import add_copy_arguments, at_least
 from fastta.cli.console import Status, say
-from fastta.cli.label import add_labelling_arguments, label_folder, read_folder
-
-if TYPE_CHECKING:
-    from fastta.jobs.folder.labelled import Labelled
+from fastta.cli.label import add_labelling_arguments, chosen_classes, label_folder, read_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--labels",
         metavar="FILE",
-        help="keeps your answers (default: PHOTOS-labels.csv, for a folder PHOTOS)",
+        help="keeps your answers (default: fastta-labels.csv, in the photos' folder); or a folder "
+        "of class folders, whose labels are to be checked",
     )
     group.add_argument(
         "--sort-into",
@@ -39,62 +32,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from fastta.cli.files import chosen_images
-    from fastta.io.outputs.locks import sole_writer
-    from fastta.jobs.destination import check_file_name
-
-    if args.classes is None:
-        raise ValueError("give the classes, as in --classes cat,dog,fox")
-    folder = Path(os.path.abspath(next(filter(os.path.isdir, args.paths), "photos")))
-    args.labels = f"{folder.name}-labels.csv" if args.labels is None else args.labels
-    args.sort_into = f"{folder}-sorted" if args.sort_into is None else args.sort_into
-    check_file_name("--labels", args.labels)
-    images = chosen_images(args, Counter())
-    with sole_writer(args.labels):
-        _review(args, list(dict.fromkeys(images)), folder.name)
-    return Status.OK
-
-
-def _review(args: argparse.Namespace, images: list[Path], title: str) -> None:
-    from fastta.cli.files import chosen_destination
-    from fastta.io.labels import LabelsFile, Photos
-    from fastta.jobs.folder.results import result_rows, results_table, sort_results
-    from fastta.methods.prompts import resolve_classes
-    from fastta.web.guard import new_token
-    from fastta.web.review.app import review_app
+    from fastta.cli.files import chosen_destination, chosen_images
+    from fastta.io.labels import Photos, open_labels
+    from fastta.web.review.launch import each_once, main_folder, run_review
     from fastta.web.review.session import Review
-    from fastta.web.server import LOOPBACK, listen, serving
 
-    destination = chosen_destination(args)
+    classes = chosen_classes(args.classes, [args.labels] if args.labels else [])
+    home = main_folder(args.paths)
+    args.sort_into = f"{home}-sorted" if args.sort_into is None else args.sort_into
+    images, destination = each_once(chosen_images(args, Counter())), chosen_destination(args)
 
-    def table(labelled: "Labelled") -> bytes:
-        return results_table(labelled, destination).encode(errors="surrogateescape")
+    with open_labels(args.labels, args.paths, Photos(images), classes) as file:
 
-    def sort(labelled: "Labelled") -> str:
-        return sort_results(labelled, result_rows(labelled, 0), destination)
+        def announce(address: str) -> None:
+            for notice in file.notices:
+                say(notice)
+            say(f"Your answers go to {file.path}. Stop with Ctrl-C. The page is at")
+            print(address, flush=True)
 
-    file = LabelsFile(args.labels, Photos(images), resolve_classes(args.classes))
-    review = Review(file, title=title, folder=os.path.abspath(args.sort_into))
-    with ExitStack() as stack:
-        listener = stack.enter_context(listen(args.port))
-        token, port = new_token(), listener.getsockname()[1]
-        app = review_app(review, token=token, port=port, table=table, sort=sort)
-        stack.enter_context(serving(app, listener))
-        stack.enter_context(closing(review))  # first, so that waiting requests end
-
-        address = f"http://{LOOPBACK}:{port}/?token={token}"
-        say(f"Your answers go to {args.labels}. Stop with Ctrl-C. The page is at")
-        print(address, flush=True)
-        if not args.no_browser and _has_screen():
-            webbrowser.open(address)
-        folder = read_folder(args, images, file.labels.classes)
-        labelled = label_folder(args, folder, lambda done, _: review.progress(done))
-        with suppress(KeyboardInterrupt):
-            review.follow(labelled)
-    if file.labels.answers:
-        say(f"Your answers are in {args.labels}: `fastta label --labels` reads them too.")
-
-
-def _has_screen() -> bool:
-    """Without one, `webbrowser` would start a text browser in this terminal."""
-    return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
+        folder = read_folder(args, images, file.labels.classes, file.labels)
+        run_review(
+            Review(file, title=home.name, folder=args.sort_into),
+            partial(label_folder, args, folder),
+            destination,
+            port=args.port,
+            browser=not args.no_browser,
+            on_address=announce,
+        )
+    if file.labels.answers and file.is_saved:
+        say(f"Your answers are in {file.path}, where `fastta label` reads them too.")
+    return Status.OK

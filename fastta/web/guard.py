@@ -31,7 +31,7 @@ class AccessGuard:
 
     The token comes as `Authorization: Bearer TOKEN` or `?token=TOKEN`, and never as a cookie, which
     a browser would send to every port. Paths that start with one of `public` need none. None for
-    `token` or `hosts` turns that check off.
+    `token` or `hosts` turns that check off. `advice` tells a client without the token what to do.
     """
 
     def __init__(
@@ -41,8 +41,10 @@ class AccessGuard:
         token: str | None,
         hosts: Collection[str] | None,
         public: tuple[str, ...] = (),
+        advice: str = "send the server's token as `Authorization: Bearer TOKEN`",
     ) -> None:
         self._app, self._token, self._hosts, self._public = app, token, hosts, public
+        self._advice = advice
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -67,5 +69,5 @@ class AccessGuard:
         given = request.query_params.get("token", bearer)
         if secrets.compare_digest(given.encode(), self._token.encode()):
             return None
-        detail = "The token is missing or out of date: use the printed address, or --token's."
+        detail = f"The token is missing or out of date: {self._advice}."
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -1,12 +1,12 @@
 // Talks to the server, and follows its state.
 
-const token = new URLSearchParams(location.search).get("token") ?? "";
-const STOPPED =
-  "fastta has stopped. Your earlier answers are saved: run the command again and open its address.";
+export const token = new URLSearchParams(location.search).get("token") ?? "";
+const STOPPED = "fastta has stopped. To go on, run the command again and open its new address.";
 const RETRY_MS = 2000;
 
 /** The server's latest state. */
-export const state = {};
+export const state = { version: -1 };
+let changed;
 
 export async function request(path, body, signal) {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
@@ -23,26 +23,38 @@ export const call = async (...args) => (await request(...args)).json();
 
 export const imageAddress = (id, size) => `images/${id}/${size}?token=${token}`;
 
-/** Calls `changed` after each new state, and `failed` with an error while there is none. */
-export async function follow(changed, failed) {
-  let after = -1;
+/** Replies can overtake each other, and the page must never step back to an older state. */
+export function adopt(newer) {
+  if (newer.version < state.version) return;
+  Object.assign(state, newer);
+  changed();
+}
+
+/** Calls `onState` after each new state, and `onError` while there is none. */
+export async function follow(onState, onError) {
+  changed = onState;
+  let isInTouch = false;
   let waiting;
-  // A browser has six connections for all tabs, so a hidden tab gives its own back.
   document.addEventListener("visibilitychange", () => waiting.abort());
-  for (;;) {
+  while (!state.failure) {
     waiting = new AbortController();
     const { signal } = waiting;
-    if (document.hidden) await new Promise((go) => signal.addEventListener("abort", go));
+    // A browser has six connections for all tabs, so a hidden tab gives its own back.
+    // During the start it keeps listening, or it would miss the reason for a failure.
+    if (document.hidden && state.ready) {
+      await new Promise((go) => signal.addEventListener("abort", go));
+    }
+    let newer;
     try {
-      Object.assign(state, await call(`state?after=${after}`, null, signal));
+      newer = await call(`state?after=${isInTouch ? state.version : -1}`, null, signal);
     } catch (error) {
       if (signal.aborted) continue;
-      failed(error);
-      after = -1;
+      isInTouch = false;
+      onError(error);
       await new Promise((go) => setTimeout(go, RETRY_MS));
       continue;
     }
-    after = state.version;
-    changed();
+    isInTouch = true;
+    adopt(newer);
   }
 }

@@ -1,13 +1,17 @@
 // Ask me: the photos that are most worth labelling, and what each answer did.
 
 import { state } from "./api.js";
+import { skip } from "./changes.js";
 import { counted, find, labelText } from "./dom.js";
 import { showStrip } from "./photo.js";
 import { Questions } from "./question.js";
-import { view } from "./viewer.js";
+import { openPhoto } from "./viewer.js";
 
-const questions = new Questions(find("#ask"), () => state.questions, false);
-find("#skip").onclick = () => questions.skip();
+const questions = new Questions(find("#ask"), {
+  listed: () => state.questions,
+  passed: () => state.skipped,
+  pass: { title: "Skip", save: skip },
+});
 let shown;
 
 function describe({ answers, undone, label, changed }) {
@@ -25,12 +29,9 @@ export function update() {
   find("#effect p").textContent = effect
     ? describe(effect)
     : "Each answer spreads to photos like this one. About thirty give most of the gain.";
-  const caption = (photo) => labelText(photo.label);
-  showStrip(find("#effect .strip"), effect?.photos ?? [], caption, view);
+  showStrip(find("#effect .strip"), photos(), openPhoto);
 }
 
-export function key(event) {
-  if (event.key !== "ArrowRight") return questions.key(event);
-  if (!event.repeat) questions.skip();
-  return true;
-}
+export const photos = () => state.effect?.photos ?? [];
+export const enter = () => questions.enter();
+export const key = (event) => questions.key(event);

@@ -1,55 +1,69 @@
 // Browse: a grid for each class, least sure first, and what can be done to a selection.
 
 import { call, state } from "./api.js";
-import { answer, nameClass } from "./changes.js";
+import { answer, onChanged } from "./changes.js";
+import * as chooser from "./chooser.js";
+import { askForName, askToMerge, askToRemove } from "./classes.js";
 import { counted, find, labelText, number, startsName, toast } from "./dom.js";
 import { Grid } from "./grid.js";
-import { allGroups, classGroup, isSame, showGroups } from "./groups.js";
-import { Picker } from "./picker.js";
-import { onMoreSimilar, view } from "./viewer.js";
+import { groupAt, isSame, revealCurrentGroup, showGroups } from "./groups.js";
+import { address, go, here, keep, recall } from "./place.js";
+import { openPhoto } from "./viewer.js";
 
-const labeller = find("#labeller");
-const namer = find("#namer");
-const ORDER = { similar: "most alike first", yours: "by class" };
+const TOP = { top: 0, cursor: 0 };
 let group = null;
-let loaded = null; // the group that the grid shows
-let loads = 0;
-let revision;
+let isLoaded = false;
+let loading = null; // the latest request for the group's photos
+let loadedVersion;
 
 const grid = new Grid(find("#grid"), {
-  open: (id) =>
-    view(
-      id,
-      grid.photos.map((photo) => photo.id),
-    ),
+  open: openPhoto,
+  moved: () => isLoaded && keep(address(group.place), grid.position),
   changed: () => {
-    find("#selection").hidden = !grid.selected.size;
-    find("#selection strong").textContent = `${number(grid.selected.size)} selected`;
-    find("#forget").hidden = grid.selection.every(({ by }) => by === "model");
+    const selection = grid.selection;
+    find("#selection").hidden = !selection.length;
+    find("#selection strong").textContent = `${number(selection.length)} selected`;
+    find("#accept").hidden = group.kind !== "disputed" || !selection.every(({ rival }) => rival);
+    find("#forget").hidden = selection.every(({ by, edited }) => by === "model" && !edited);
+    catchUp();
   },
 });
 
-function choose(chosen) {
-  group = chosen;
-  loaded = null;
-  showGroups(group, choose);
-  load();
+function open(chosen) {
+  [group, isLoaded, loadedVersion] = [chosen, false, undefined];
+  keep("group", group.place);
+  find(".shelf h2").textContent = find(".shelf h2").title = group.title;
+  find(".shelf .heading .quiet").textContent = "";
+  find("#about-group").textContent = group.about ?? "";
+  find("#class-tools").hidden = group.kind !== "class";
+  grid.show([], group.caption);
+  grid.select([]);
+  showGroups(group);
+  revealCurrentGroup();
 }
 
-async function load() {
-  const turn = ++loads;
-  const { kind, label = "", photo = 0 } = group;
-  const query = new URLSearchParams({ kind, label, photo });
-  const listed = await call(`photos?${query}`).catch(() => null); // the banner says why
-  if (!listed || turn !== loads) return;
-  const photos = loaded === group ? inOldOrder(listed) : listed;
-  grid.show(photos, { named: !["class", "none"].includes(kind), fresh: loaded !== group });
-  loaded = group;
+/** While photos are selected the grid stands still, so that the user acts on what they chose. */
+function catchUp() {
+  if (grid.selected.size || loadedVersion === state.version) return;
+  loadedVersion = state.version;
+  const request = call(`photos?${address(group.place).split("?")[1]}`)
+    .then((listed) => loading === request && draw(listed))
+    .catch(() => {}); // the banner says why
+  loading = request;
+}
+
+function draw(listed) {
+  if (grid.selected.size) {
+    loadedVersion = undefined;
+    return;
+  }
+  const photos = isLoaded ? inOldOrder(listed) : listed;
+  grid.show(photos);
+  if (!isLoaded) grid.position = recall(address(group.place)) ?? TOP;
+  isLoaded = true;
   find("#reorder").hidden = photos.every((other, at) => other === listed[at]);
-  find("#rename").hidden = kind !== "class";
-  find(".shelf h2").textContent = group.title;
-  const order = photos.length > 1 ? `, ${ORDER[kind] ?? "least sure first"}` : "";
-  find(".shelf .quiet").textContent = counted(photos.length, "photo") + order;
+  const words = [counted(photos.length, "photo"), photos.length > 1 && group.order];
+  find(".shelf .heading .quiet").textContent = words.filter(Boolean).join(", ");
 }
 
 /** Photos keep their order while the user works among them, and newcomers go last. */
@@ -59,82 +73,78 @@ function inOldOrder(photos) {
   return photos.toSorted((a, b) => place(a) - place(b));
 }
 
-async function answerSelection(answerOf, done) {
-  const photos = grid.selection;
-  if (!(await answer(photos.map((photo) => ({ photo: photo.id, ...answerOf(photo) }))))) return;
-  toast(`${counted(photos.length, "photo")}: ${done}`);
-  labeller.close();
+// The user's own answers show at once, even in a grid that stands still.
+onChanged((photos) => {
+  const changed = new Map(photos.map((photo) => [photo.id, photo]));
+  grid.show(grid.photos.map((photo) => changed.get(photo.id) ?? photo));
+});
+
+async function answerPhotos(photos, verdictOf, done) {
+  const outcome = await answer(photos, verdictOf);
+  if (!outcome) return null;
+  if (!outcome.message) toast(`${counted(photos.length, "photo")}: ${done}`);
   grid.select([]);
+  grid.root.focus();
+  return outcome;
+}
+
+function labelSelection() {
+  const photos = grid.selection;
+  const save = (verdict) => answerPhotos(photos, () => verdict, labelText(verdict.label));
+  chooser.chooseClass({ title: `Label ${counted(photos.length, "photo")} as`, photos, save });
+}
+
+const onSelection = (verdictOf, done) => () => answerPhotos(grid.selection, verdictOf, done);
+
+find("#label-as").onclick = labelSelection;
+find("#confirm").onclick = onSelection((p) => ({ label: group.shownLabel(p) }), "confirmed");
+find("#accept").onclick = onSelection(({ rival }) => ({ label: rival.label }), "corrected");
+find("#forget").onclick = onSelection(() => ({ forget: true }), "left to the model");
+find("#deselect").onclick = () => grid.select([]);
+find("#reorder").onclick = () => {
+  keep(address(group.place), TOP);
+  open(group);
+};
+find("#add-class").onclick = () => askForName();
+find("#rename").onclick = () => askForName(group.label);
+find("#merge").onclick = () => askToMerge(group.label, grid.photos);
+find("#remove").onclick = () => askToRemove(group.label);
+
+function exists(place) {
+  if (place?.kind === "class") return state.classes.some(({ name }) => name === place.label);
+  return Boolean(place && groupAt(place));
+}
+
+export function update() {
+  const place = here();
+  if (!exists(place)) {
+    const last = exists(recall("group")) ? recall("group") : { view: "browse", kind: "check" };
+    return go({ ...last, photo: place.photo, near: place.near }, { replace: true });
+  }
+  if (!isSame(groupAt(place), group)) return open(groupAt(place));
+  if (place.photo && !place.near) grid.reveal(Number(place.photo));
+  showGroups(group);
+  catchUp();
+}
+
+export async function photos() {
+  for (let awaited; !isLoaded && awaited !== loading; await awaited) awaited = loading;
+  return grid.photos;
+}
+
+export function enter() {
+  if (isLoaded) grid.position = recall(address(group.place)); // a hidden grid forgets it
   grid.root.focus();
 }
 
-const picker = new Picker(find(".picker", labeller), (label) =>
-  answerSelection(() => ({ label }), labelText(label)),
-);
-
-async function openLabeller() {
-  const ids = grid.selection.map(({ id }) => id);
-  find("h2", labeller).textContent = `Label ${counted(ids.length, "photo")} as`;
-  picker.offer([]);
-  labeller.showModal();
-  labeller.focus();
-  const choices = await call("choices", { photos: ids }).catch(() => []);
-  picker.offer(choices, picker.input.value);
-}
-
-function openNamer(old) {
-  const input = find("input", namer);
-  find("h2", namer).textContent = old ? `Rename “${old}”` : "Add a class";
-  find("[role=alert]", namer).textContent = "";
-  input.value = old ?? "";
-  find("form", namer).onsubmit = async (event) => {
-    event.preventDefault();
-    try {
-      if (input.value !== old) choose(classGroup(await nameClass(input.value, old)));
-      namer.close();
-    } catch (error) {
-      find("[role=alert]", namer).textContent = error.message;
-    }
-  };
-  namer.showModal();
-  input.select();
-}
-
-labeller.tabIndex = -1;
-find("#label-as").onclick = openLabeller;
-find("#confirm").onclick = () => answerSelection(({ label }) => ({ label }), "confirmed");
-find("#forget").onclick = () => answerSelection(() => ({ forget: true }), "left to the model");
-find("#deselect").onclick = () => grid.select([]);
-find("#reorder").onclick = () => choose(group);
-find("#rename").onclick = () => openNamer(group.label);
-find("#add-class").onclick = () => openNamer();
-onMoreSimilar((photo) => {
-  choose({ kind: "similar", photo: photo.id, title: `Like ${photo.name}` });
-  location.hash = "browse";
-});
-
-export function update() {
-  const groups = allGroups();
-  const exists = group && (group.kind === "similar" || groups.some((g) => isSame(g, group)));
-  if (!group || (!exists && state.settled)) choose(groups[0]);
-  else if (revision !== state.revision) load();
-  revision = state.revision;
-  showGroups(group, choose);
-}
-
-export const enter = () => grid.root.focus();
-
-export function selectAll() {
-  grid.select(grid.photos);
-}
+export const selectAll = () => grid.select(grid.photos);
 
 export function key(event) {
-  if (labeller.open) return picker.key(event);
   if (event.key === "Escape") grid.select([]);
   if (startsName(event) && grid.atCursor) {
     if (!grid.selected.size) grid.select([grid.atCursor]);
-    openLabeller();
-    return picker.key(event);
+    labelSelection();
+    return chooser.key(event);
   }
   return [grid.root, document.body].includes(event.target) && grid.key(event);
 }

@@ -1,55 +1,86 @@
-// The user's changes: one at a time, shown only once they are on disk, and each with its undo.
+// The user's changes: sent in order, shown only once they are on disk, and each with its undo.
 
-import { call } from "./api.js";
-import { find, toast } from "./dom.js";
+import { adopt, call } from "./api.js";
+import { hideToast, toast } from "./dom.js";
+import { go, here, keep, recall } from "./place.js";
 
-const undoable = []; // this tab's own, so that undo never takes back another tab's work
-let busy = false;
+const UNDO_STEPS = 500;
+const listeners = [];
+let queue = Promise.resolve();
 
-async function alone(work) {
-  if (busy) return null;
-  busy = true;
-  try {
-    return await work();
-  } catch (error) {
-    toast(`Not saved. ${error.message}`, 8);
-    return null;
-  } finally {
-    busy = false;
-  }
+// This tab's own, so that undo never takes back another tab's work.
+const steps = () => recall("undo") ?? [];
+
+export const canUndo = () => steps().length > 0;
+
+/** `listener` gets the photos that a change has touched, as they are now. */
+export const onChanged = (listener) => listeners.push(listener);
+
+function inTurn(work) {
+  const result = queue.then(work);
+  queue = result.catch(() => {});
+  return result;
 }
 
-/** `restore` puts the page back as it was. A step without a `change` never reached the file. */
-export function remember(step) {
-  undoable.push(step);
-  find("#undo").disabled = false;
+function show({ photos, message, state }) {
+  for (const listener of listeners) listener(photos);
+  if (message) toast(message, 6);
+  adopt(state);
 }
 
-/** Resolves to whether it was saved. Each answer is `{ photo, label, audit }`, or `{ photo, forget }`. */
-export function answer(answers, restore) {
-  return alone(async () => {
-    remember({ ...(await call("answers", { answers })), restore });
-    return true;
+/** Undo will return to this place, and put any `question` back on screen. */
+function change(path, body, { question, newName } = {}) {
+  const place = here();
+  return inTurn(async () => {
+    // The model reads a new name first, and may have to be loaded for that.
+    if (newName) toast("Teaching the model this name…", 60);
+    const outcome = await call(path, body).finally(() => newName && hideToast());
+    if (outcome.change !== null) {
+      keep("undo", [...steps(), { change: outcome.change, place, question }].slice(-UNDO_STEPS));
+    }
+    show(outcome);
+    return outcome;
   });
 }
+
+export function notSaved(error) {
+  toast(`Not saved. ${error.message}`, 8);
+  return null;
+}
+
+/**
+ * Labels `photos`, which must be as they were on screen: the server leaves alone any whose label
+ * the user has changed since. `verdictOf(photo)` is `{ label }`, with `add` for a new class, or
+ * `{ forget }` or `{ unsure }`. Resolves to the outcome, or to null if nothing was saved.
+ */
+export function answer(photos, verdictOf, { question, audit = false } = {}) {
+  const answers = photos.map((photo) => {
+    const seen = photo.by === "model" ? null : { label: photo.label };
+    return { photo: photo.id, seen, audit, ...verdictOf(photo) };
+  });
+  return change("answers", { answers }, { question, newName: answers[0].add }).catch(notSaved);
+}
+
+export const skip = (question) =>
+  change("skip", { photo: question.id }, { question }).catch(notSaved);
 
 /** Adds a class, or renames `old`. Resolves to the name as it was saved. */
-export async function nameClass(name, old) {
-  toast("Teaching the model this name…", 60); // it may have to be loaded first
-  const saved = await call("classes", { name, old }).finally(() => find("#toast").hidePopover());
-  remember({ change: saved.change });
-  return saved.name;
-}
+export const nameClass = async (name, old) =>
+  (await change("classes", { name, old }, { newName: true })).name;
 
-export const addClass = (name) => alone(() => nameClass(name));
+export const removeClass = (name) => change("classes/remove", { name });
+
+/** `into` is a class's name, or null for no class. */
+export const mergeClass = (name, into) => change("classes/merge", { name, into });
 
 export function undo() {
-  return alone(async () => {
-    const step = undoable.at(-1);
-    if (!step) return;
-    if (step.change !== undefined) toast((await call("undo", { change: step.change })).message);
-    undoable.pop();
-    find("#undo").disabled = !undoable.length;
-    step.restore?.();
-  });
+  return inTurn(async () => {
+    const step = steps().at(-1);
+    if (!step) return toast("There is nothing to undo.");
+    const outcome = await call("undo", { change: step.change });
+    keep("undo", steps().slice(0, -1));
+    show(outcome);
+    if (step.question) keep(`question in ${step.place.view}`, step.question);
+    go(step.place, { replace: Boolean(here().photo) });
+  }).catch(notSaved);
 }

@@ -1,29 +1,39 @@
 // Check: a random sample, and the accuracy that it shows.
 
+import { evidence, following, hasEstimate, interval } from "./accuracy.js";
 import { state } from "./api.js";
-import { counted, find, percent } from "./dom.js";
+import { answer } from "./changes.js";
+import { find } from "./dom.js";
 import { Questions } from "./question.js";
 
-const questions = new Questions(find("#check"), () => state.audit, true);
+const cannotTell = (photo) => answer([photo], () => ({ unsure: true }), { question: photo });
 
-/** Rounded outwards, so that the interval keeps its promise. */
-export const interval = ({ low, high }) =>
-  `${percent(low, Math.floor)} to ${percent(high, Math.ceil)}`;
+const questions = new Questions(find("#check"), {
+  listed: () => state.audit,
+  passed: () => state.unsure,
+  pass: { title: "Can't tell", save: cannotTell },
+  audit: true,
+});
+
+const updateAccuracy = following((accuracy) => {
+  const card = find("#accuracy");
+  const known = accuracy.estimate !== null;
+  card.classList.toggle("known", known);
+  card.classList.toggle("estimated", hasEstimate(accuracy));
+  find("strong", card).textContent = known ? interval(accuracy) : "How good is it?";
+  find("span", card).textContent = known ? "of the labels are right" : "";
+  find("#sample").textContent = known
+    ? evidence(accuracy)
+    : "Name thirty or more random photos to find out. Do this last, when you are done teaching.";
+  for (const name of ["low", "high", "estimate"]) {
+    card.style.setProperty(`--${name}`, `${100 * accuracy[name]}%`);
+  }
+});
 
 export function update() {
-  const { estimate, low, high, checked, wrong } = state.accuracy;
-  const card = find("#accuracy");
-  const known = estimate !== null;
   questions.update();
-  card.classList.toggle("known", known);
-  find("strong", card).textContent = known ? percent(estimate) : "How good is it?";
-  find("span", card).textContent = known ? "of the labels are right" : "";
-  find(".quiet", card).textContent = known
-    ? `95% interval: ${interval(state.accuracy)}. ${counted(checked, "photo")} checked, ${wrong} wrong.`
-    : "Name about thirty random photos to find out. Do this last, when you are done teaching.";
-  for (const [name, share] of Object.entries({ low, high, estimate })) {
-    card.style.setProperty(`--${name}`, `${100 * share}%`);
-  }
+  updateAccuracy();
 }
 
+export const enter = () => questions.enter();
 export const key = (event) => questions.key(event);

@@ -9,7 +9,8 @@ export function element(tag, properties = {}, ...children) {
 }
 
 export const number = (value) => value.toLocaleString("en");
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun, plural = `${noun}s`) =>
+  `${number(count)} ${count === 1 ? noun : plural}`;
 export const percent = (share, round = Math.round) => `${round(100 * share)}%`;
 export const labelText = (label) => label ?? "No class";
 
@@ -17,16 +18,18 @@ export const labelText = (label) => label ?? "No class";
 export const plain = (text) =>
   text.normalize("NFD").replace(/\p{M}/gu, "").replaceAll("_", " ").toLowerCase().trim();
 
-/** Whether a key begins a class's name. A slash stands in for any other first character. */
-export const startsName = (event) => /^[\p{L}/]$/u.test(event.key);
+/** Whether a key begins a class's name. So do a slash, to find any name, and a plus. */
+export const startsName = (event) => /^[\p{L}/+]$/u.test(event.key);
 
 let toastTimer;
+
+export const hideToast = () => find("#toast").hidePopover();
 
 export function toast(message, seconds = 3) {
   const box = find("#toast");
   box.textContent = message;
-  box.hidePopover(); // shown anew, it lies above an open dialog
+  hideToast(); // shown anew, it lies above an open dialog
   box.showPopover();
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => box.hidePopover(), 1000 * seconds);
+  toastTimer = setTimeout(hideToast, 1000 * seconds);
 }

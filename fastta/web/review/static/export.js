@@ -1,41 +1,61 @@
-// Export: the table, and the sorted folders.
+// Export: a card for each thing that the labels can be turned into.
 
+import { following, interval } from "./accuracy.js";
 import { call, request, state } from "./api.js";
-import { interval } from "./check.js";
-import { counted, element, find, number, percent, toast } from "./dom.js";
+import { counted, element, find, number } from "./dom.js";
 
-function onClick(button, work) {
+/** What `work` returns, or why it failed, is shown in the button's card. */
+function onClick(button, failure, work) {
+  const status = find("[role=status]", button.closest(".card"));
   button.onclick = async () => {
     if (button.ariaBusy) return;
     button.ariaBusy = "true";
-    await work().catch((error) => toast(error.message, 8));
+    status.textContent = status.className = "";
+    try {
+      status.textContent = (await work()) ?? "";
+    } catch (error) {
+      [status.textContent, status.className] = [`${failure} ${error.message}`, "failed"];
+    }
     button.ariaBusy = null;
   };
 }
 
-onClick(find("#download"), async () => {
-  const href = URL.createObjectURL(await (await request("results.csv")).blob());
-  element("a", { href, download: `${state.title}-results.csv` }).click();
+async function download(path, name) {
+  const href = URL.createObjectURL(await (await request(path)).blob());
+  element("a", { href, download: name }).click();
   URL.revokeObjectURL(href);
-});
+}
 
-onClick(find("#sort"), async () => {
-  find("#sorted").textContent = "";
-  find("#sorted").textContent = (await call("sort", {})).message;
+onClick(find("#download"), "The table was not made.", () =>
+  download("export/table", `${state.title}-results.csv`),
+);
+
+onClick(find("#sort"), "The photos were not all sorted.", () => call("export/folders", {}));
+
+find("#unreadable").ontoggle = async () => {
+  const files = await call("unreadable").catch(() => []); // the banner says why
+  const items = files.map(({ name, error }) =>
+    element("li", {}, element("code", {}, name), `: ${error}`),
+  );
+  find("#unreadable ul").replaceChildren(...items);
+};
+
+const updateSummary = following((accuracy) => {
+  find("#summary").textContent = [
+    `You labelled ${number(state.answered.length)} of them.`,
+    accuracy.estimate === null
+      ? "Check can tell you how accurate the rest are."
+      : `${interval(accuracy)} of the labels are right (a 95% interval, from ${counted(accuracy.checked, "checked photo")}).`,
+  ].join(" ");
 });
 
 export function update() {
-  const { accuracy, answered, total, unreadable } = state;
-  find("#export h2").textContent = `${counted(total, "photo")}, ${state.classes.length} classes`;
-  find("#summary").textContent = [
-    `You labelled ${number(answered.length)} of them.`,
-    unreadable ? `${number(unreadable)} could not be read.` : "",
-    accuracy.estimate === null
-      ? "Check can tell you how accurate the rest are."
-      : `About ${percent(accuracy.estimate)} of all the labels are right (95% interval: ${interval(accuracy)}).`,
-  ].join(" ");
+  const { classes, total, unreadable } = state;
+  find("#export h2").textContent =
+    `${counted(total - unreadable, "photo")}, ${number(classes.length)} classes`;
+  find("#unreadable").hidden = !unreadable;
+  find("#unreadable summary").textContent = `${counted(unreadable, "file")} could not be read`;
   find("#folder").textContent = state.folder;
   find("#file").textContent = state.file;
+  updateSummary();
 }
-
-export const key = () => false;

@@ -1,9 +1,9 @@
 // A grid of any number of photos, with a selection. Only the rows in sight are in the page.
 
 import { imageAddress } from "./api.js";
-import { element, labelText, percent } from "./dom.js";
+import { element } from "./dom.js";
 
-const CAPTION = 26; // pixels under each photo
+const [LINE, GAP] = [18, 8]; // pixels under each photo: for a line of its caption, and besides
 const SPARE_ROWS = 2;
 
 export class Grid {
@@ -15,20 +15,38 @@ export class Grid {
   #columns = 1;
   #side = 1;
 
-  /** `open(id)` asks for the large view, and `changed()` follows each change of the selection. */
-  constructor(root, { open, changed }) {
-    Object.assign(this, { root, open, changed, canvas: element("div") });
+  /**
+   * `open(id)` asks for the large view, `changed()` follows each change of the selection, and
+   * `moved()` each change of `position`.
+   */
+  constructor(root, { open, changed, moved }) {
+    Object.assign(this, { root, open, changed, moved, canvas: element("div") });
     root.append(this.canvas);
     root.onscroll = () => this.#draw();
     new ResizeObserver(() => this.#draw()).observe(root);
   }
 
-  /** With `named`, each photo shows its label. With `fresh`, the grid starts at its top. */
-  show(photos, { named, fresh }) {
-    Object.assign(this, { photos, named });
-    if (fresh) [this.#cursor, this.#anchor, this.root.scrollTop] = [0, 0, 0];
+  /** `caption(photo)` gives the lines under a photo, as many for each. */
+  show(photos, caption = this.caption) {
+    Object.assign(this, { photos, caption });
     this.#cursor = Math.max(Math.min(this.#cursor, photos.length - 1), 0);
-    this.select(fresh ? [] : photos.filter(({ id }) => this.selected.has(id)));
+    this.#draw();
+  }
+
+  /** Counted in photos, so that it fits a window of any size. */
+  get position() {
+    return { top: (this.root.scrollTop / this.#height) * this.#columns, cursor: this.#cursor };
+  }
+
+  set position({ top, cursor }) {
+    this.#cursor = this.#anchor = Math.max(Math.min(cursor, this.photos.length - 1), 0);
+    this.root.scrollTop = (top / this.#columns) * this.#height;
+    this.#draw();
+  }
+
+  reveal(id) {
+    const place = this.photos.findIndex((photo) => photo.id === id);
+    if (place >= 0) this.#move(place - this.#cursor, false);
   }
 
   select(photos) {
@@ -67,7 +85,8 @@ export class Grid {
   }
 
   get #height() {
-    return this.#side + CAPTION;
+    const lines = this.photos.length ? this.caption(this.photos[0]).length : 1;
+    return this.#side + LINE * lines + GAP;
   }
 
   #move(by, extend) {
@@ -115,6 +134,7 @@ export class Grid {
       tile.remove();
     }
     this.root.setAttribute("aria-activedescendant", `photo-${this.atCursor?.id}`);
+    this.moved();
   }
 
   #tile(id) {
@@ -134,10 +154,9 @@ export class Grid {
   #fill(tile, place) {
     const photo = this.photos[place];
     const [row, column] = [Math.floor(place / this.#columns), place % this.#columns];
-    const standing = photo.by === "model" ? percent(photo.confidence) : "✓ yours";
-    const caption = this.named ? `${standing} · ${labelText(photo.label)}` : standing;
+    const caption = this.caption(photo).join("\n");
     if (tile.children[1].textContent !== caption) tile.children[1].textContent = caption;
-    tile.title = photo.name;
+    tile.title = `${photo.name}\n${caption}`;
     tile.dataset.place = place;
     tile.ariaSelected = this.selected.has(photo.id);
     tile.classList.toggle("cursor", place === this.#cursor);

@@ -1,94 +1,84 @@
 // One photo at a time, with a picker: what Ask me and Check have in common.
 
 import { call, state } from "./api.js";
-import { answer, remember, undo } from "./changes.js";
+import { answer, undo } from "./changes.js";
 import { find } from "./dom.js";
-import { largeImage, showLarge } from "./photo.js";
+import { LargePhoto, largeImage } from "./photo.js";
 import { Picker } from "./picker.js";
+import { keep, recall } from "./place.js";
 
 const PRELOADED = 3;
+const NUMBER_KEYS = 9;
 
 export class Questions {
-  #current = null;
   #images = new Map();
-  #passed = new Set(); // answered or skipped here, which the state may not show yet
-  #answered = new Set();
-  #classes = "";
+  #choices = [];
 
-  /** `listed()` gives the server's questions, best first. */
-  constructor(root, listed, audit) {
-    Object.assign(this, { root, listed, audit });
-    this.picker = new Picker(find(".picker", root), (label) => this.#answer(label));
+  /**
+   * `listed()` gives the server's questions, best first, and `passed()` the photos that got no
+   * answer. `pass` is `{ title, save }`, the way to give none.
+   */
+  constructor(root, { listed, passed, pass, audit = false }) {
+    Object.assign(this, { root, listed, passed, audit });
+    this.large = new LargePhoto(find("figure", root));
+    const pick = (verdict) =>
+      this.large.answer((photo) => answer([photo], () => verdict, { question: photo, audit }));
+    this.pass = () => this.large.pass(pass.save);
+    this.picker = new Picker(find(".picker", root), pick, { title: pass.title, action: this.pass });
   }
 
+  /** The question stays until it is settled, here or elsewhere. Undo can bring one back. */
   update() {
-    const before = this.#answered;
-    this.#answered = new Set(state.answered);
-    for (const id of this.#answered) this.#passed.delete(id);
-    const id = this.#current?.id;
-    const classes = JSON.stringify(state.classes.map(({ name }) => name));
-    if (!this.#current || (this.#answered.has(id) && !before.has(id))) this.#advance();
-    else if (classes !== this.#classes) this.#offerAgain(id);
-    this.#classes = classes;
-    this.#preload(state.settled ? PRELOADED : undefined);
-  }
-
-  key(event) {
-    if (event.key !== "ArrowLeft") return this.#current && this.picker.key(event);
-    if (!event.repeat) undo();
-    return true;
-  }
-
-  skip() {
-    const photo = this.#current;
-    if (!photo) return;
-    call("skip", { photo: photo.id }).catch(() => {}); // the banner tells of a stopped server
-    remember({ restore: () => this.#return(photo) });
-    this.#passed.add(photo.id);
-    this.#advance();
-  }
-
-  async #answer(label) {
-    const photo = this.#current;
-    const answers = [{ photo: photo.id, label, audit: this.audit }];
-    if (!(await answer(answers, () => this.#return(photo)))) return;
-    if (!this.#answered.has(photo.id)) this.#passed.add(photo.id);
-    if (this.#current === photo) this.#advance();
-  }
-
-  #return(photo) {
-    this.#passed.delete(photo.id);
-    this.#answered.add(photo.id); // so that a state from before the undo does not move on
-    this.#show(photo);
-    location.hash = this.root.id;
-  }
-
-  /** Otherwise a photo's choices never change, since a finger may be on its way to a key. */
-  async #offerAgain(id) {
-    const photo = await call(`photos/${id}?audit=${this.audit}`).catch(() => null);
-    if (photo && this.#current?.id === id) {
-      this.#current.choices = photo.choices;
-      this.picker.offer(photo.choices, this.picker.input.value);
-    }
-  }
-
-  #upcoming() {
-    const isOpen = ({ id }) => !this.#passed.has(id) && !this.#answered.has(id);
-    return this.listed().filter((photo) => isOpen(photo) && photo.id !== this.#current?.id);
-  }
-
-  #advance() {
-    const upcoming = this.#upcoming();
-    // The audit keeps its order, so that the size of a file can't decide what is in the sample.
-    const loaded = !this.audit && upcoming.find(({ id }) => this.#images.get(id)?.complete);
-    this.#show(loaded || upcoming[0] || null);
+    const memory = `question in ${this.root.id}`;
+    const isSettled = ({ id }) => state.answered.includes(id) || this.passed().includes(id);
+    let photo = recall(memory);
+    if (!photo || isSettled(photo)) photo = this.#next();
+    keep(memory, photo);
+    if (photo?.id !== this.large.photo?.id) this.#show(photo);
+    find(".asking", this.root).hidden = !photo;
+    find(".finished", this.root).hidden = Boolean(photo) || !state.settled;
+    this.#offer();
     this.#preload();
   }
 
-  #preload(count) {
-    const upcoming = this.#upcoming();
+  /** Work in other views may have changed the likeliest classes. */
+  async enter() {
+    const id = this.large.photo?.id;
+    const isListed = this.listed().find((photo) => photo.id === id);
+    if (id === undefined) return;
+    const photo = isListed ?? (await call(`photos/${id}?audit=${this.audit}`).catch(() => null));
+    if (!photo || this.large.photo?.id !== id) return;
+    this.#choices = photo.choices;
+    this.#offer();
+  }
+
+  key(event) {
+    const action = { ArrowLeft: undo, ArrowRight: this.pass }[event.key];
+    if (!action) return this.large.photo && this.picker.key(event);
+    if (!event.repeat) action();
+    return true;
+  }
+
+  /** A choice keeps its key while the photo is on screen, since a finger may be on its way. */
+  #offer() {
+    const names = state.classes.map(({ name }) => name);
+    const kept = this.#choices.filter(({ label }) => names.includes(label));
+    const isNew = (name) => !kept.some(({ label }) => label === name);
+    const added = names.length <= NUMBER_KEYS ? names.filter(isNew) : [];
+    this.picker.offer([...kept, ...added.map((label) => ({ label }))]);
+  }
+
+  #next() {
+    // The audit keeps its order, so that the size of a file can't decide what is in the sample.
+    const loaded = !this.audit && this.listed().find(({ id }) => this.#images.get(id)?.complete);
+    return loaded || this.listed()[0] || null;
+  }
+
+  #preload() {
+    const upcoming = this.listed().filter(({ id }) => id !== this.large.photo?.id);
     // While the labels follow an answer, decoding more than the next photo would slow them.
-    const wanted = count ?? (upcoming.some(({ id }) => this.#images.has(id)) ? 0 : 1);
+    const fewest = upcoming.some(({ id }) => this.#images.has(id)) ? 0 : 1;
+    const wanted = state.settled ? PRELOADED : fewest;
     const kept = upcoming
       .filter(({ id }, at) => at < wanted || this.#images.has(id))
       .map(({ id }) => [id, this.#images.get(id) ?? largeImage(id)]);
@@ -96,13 +86,9 @@ export class Questions {
   }
 
   #show(photo) {
-    const figure = find("figure", this.root);
-    this.#current = photo;
-    find(".asking", this.root).hidden = !photo;
-    find(".finished", this.root).hidden = Boolean(photo) || !state.settled || this.listed().length;
-    this.picker.leave();
-    if (!photo) return figure.replaceChildren();
-    showLarge(figure, photo, this.#images.get(photo.id));
-    this.picker.offer(photo.choices);
+    this.#choices = photo?.choices ?? [];
+    this.picker.reset();
+    if (photo) this.large.show(photo, this.#images.get(photo.id));
+    else this.large.clear();
   }
 }

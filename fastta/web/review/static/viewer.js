@@ -1,57 +1,104 @@
 // The large view of one photo, with its likeliest classes and the photos most like it.
+// The place names the `photo`, and with `near` the one among whose similar photos it was found.
 
 import { call } from "./api.js";
-import { answer } from "./changes.js";
-import { find, labelText, percent, toast } from "./dom.js";
-import { showLarge, showStrip } from "./photo.js";
+import { answer, onChanged } from "./changes.js";
+import { find, labelText, number, percent, toast } from "./dom.js";
+import { LargePhoto, showStrip } from "./photo.js";
 import { Picker } from "./picker.js";
+import { go, here, leavePhoto } from "./place.js";
 
+const SIMILAR = 8;
 const dialog = find("#viewer");
-const STANDING = { user: "Your label", audit: "Your label, from Check" };
-let shown = null; // the photo that a key would label
-let wanted;
-let row = [];
+const large = new LargePhoto(find("figure", dialog));
+let wanted = null; // the place that is shown, or on its way
+let behind = null; // the view's photos, as they were when this was opened
+let row = []; // the numbers of the photos that the arrows move among
 
-const picker = new Picker(find(".picker", dialog), async (label) => {
-  const photo = shown;
-  if (!photo || !(await answer([{ photo: photo.id, label }]))) return;
-  toast(`${photo.name}: ${labelText(label)}`);
-  if (!step(1)) dialog.close();
-});
+const picker = new Picker(find(".picker", dialog), (verdict) =>
+  large.answer(async (photo) => {
+    const outcome = await answer([photo], () => verdict);
+    if (!outcome || outcome.message) return;
+    toast(`${photo.name}: ${labelText(outcome.photos[0].label)}`);
+    if (Number(wanted?.photo) === photo.id) step(1);
+  }),
+);
 
-/** The arrow keys move among `ids`. */
-export async function view(id, ids = []) {
-  [shown, wanted, row] = [null, id, ids];
-  const photo = await call(`photos/${id}`).catch((error) => toast(error.message, 8));
-  if (!photo || wanted !== id) return;
-  shown = photo;
-  showLarge(find("figure", dialog), photo);
+export const openPhoto = (id) => go({ ...here(), photo: id });
+
+/** `photosBehind()` gives the photos of the view under the dialog. */
+export function update(photosBehind) {
+  const { photo, near } = here();
+  if (photo === undefined) {
+    wanted = behind = null;
+    large.clear();
+    dialog.close();
+  } else if (photo !== wanted?.photo || near !== wanted?.near) {
+    behind ??= photosBehind();
+    show({ photo, near });
+  }
+}
+
+onChanged((photos) => photos.some(({ id }) => id === large.photo?.id) && show(wanted));
+
+const similarTo = (id) => call(`photos?kind=similar&like=${id}&count=${SIMILAR}`);
+
+async function show({ photo: id, near }) {
+  const place = { photo: id, near };
+  wanted = place;
+  large.hold();
+  try {
+    const [photo, others] = await Promise.all([
+      call(`photos/${id}`),
+      near ? similarTo(near) : behind,
+    ]);
+    if (wanted !== place) return;
+    row = others.map((other) => other.id);
+    if (!row.includes(photo.id)) row.unshift(photo.id);
+    draw(photo, Boolean(near));
+    const [, ...similar] = await similarTo(id);
+    const open = (other) => go({ ...here(), photo: other, near: id });
+    if (wanted === place) showStrip(find(".strip", dialog), similar, open);
+  } catch (error) {
+    toast(error.message, 8);
+  }
+}
+
+function draw(photo, isAside) {
+  const at = row.indexOf(photo.id);
+  large.show(photo);
   find("h2", dialog).textContent = labelText(photo.label);
-  find("#standing").textContent =
-    STANDING[photo.by] ?? `The model's label, ${percent(photo.confidence)} sure`;
+  find("#standing").textContent = standing(photo);
+  find("#position").textContent = `${number(at + 1)} of ${number(row.length)}`;
+  find("#previous").disabled = at === 0;
+  find("#next").disabled = at === row.length - 1;
+  find("#back").hidden = !isAside;
+  find(".strip", dialog).replaceChildren();
+  picker.reset();
   picker.offer(photo.choices);
-  showStrip(find(".strip", dialog), photo.similar, (other) => labelText(other.label), view);
   if (!dialog.open) dialog.showModal();
   dialog.focus();
 }
 
+function standing({ by, confidence, rival, edited }) {
+  if (edited) return `Edited since you labelled it “${labelText(edited.label)}”. What is it now?`;
+  if (rival) return `Your label. Your other labels suggest “${labelText(rival.label)}”.`;
+  if (by === "model") return `The model's label, ${percent(confidence)} sure`;
+  return by === "audit" ? "Your label, from Check" : "Your label";
+}
+
+/** Returns whether there is a photo that way. */
 function step(by) {
-  const id = row[row.indexOf(wanted) + by];
-  if (id !== undefined) view(id, row);
+  const id = row[row.indexOf(Number(wanted?.photo)) + by];
+  if (id !== undefined) go({ ...here(), photo: id }, { replace: true });
   return id !== undefined;
 }
 
-export function onMoreSimilar(show) {
-  find("#more-similar").onclick = () => {
-    if (shown) show(shown);
-    dialog.close();
-  };
-}
-
-dialog.tabIndex = -1;
-dialog.onclose = () => {
-  wanted = null;
-};
+find("#previous").onclick = () => step(-1);
+find("#next").onclick = () => step(1);
+find("#back").onclick = () => history.back();
+find("#more-similar").onclick = () => go({ view: "browse", kind: "similar", like: wanted.photo });
+dialog.onclose = () => wanted && !dialog.open && leavePhoto();
 
 export function key(event) {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
