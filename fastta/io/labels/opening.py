@@ -51,7 +51,9 @@ def read_labels(
         report_unused(table, labels)
     written = [path for path in labels.sources if path not in own.taken_over.values()]
     labels.sources = list(dict.fromkeys([*own.taken_over, *written]))
-    for notice in [*own.passed_over, *restoration_notices(readings), *_unconfirmed(labels)]:
+    own_labels = labels_in(photos, classes, [table for table in tables if table.source.is_found])
+    doubts = [*_overruled(own_labels, labels), *_unconfirmed(labels)]
+    for notice in [*own.passed_over, *restoration_notices(readings), *doubts]:
         warnings.warn(notice, stacklevel=2)
     return labels
 
@@ -83,6 +85,17 @@ def open_labels(
             for old, new in own.taken_over.items()
         ]
         yield file
+
+
+def _overruled(own: Labels, labels: Labels) -> list[str]:
+    meaning = labels.changes.meanings(labels.classes)
+    names = [
+        labels.photos.names[index]
+        for index, answer in own.answers.items()
+        if index in labels.answers and labels.answers[index].cell != meaning(answer.cell)
+    ]
+    said = f"the labels that you named overrule your answers from review for {some_of(names)}"
+    return [said] if names else []
 
 
 def _unconfirmed(labels: Labels) -> list[str]:

@@ -87,7 +87,8 @@ def test_two_commands_can_not_answer_at_once():
 def test_a_named_file_overrules_the_folders_own():
     review(OLD, answers={0: CAT, 1: CAT})
     Path("mine.csv").write_text("2.jpg,dog")
-    assert found(OLD, named=["mine.csv"]) == {"2023-1": "cat", "2023-2": "dog"}
+    with pytest.warns(UserWarning, match=r"overrule your answers from review for 2\.jpg"):
+        assert found(OLD, named=["mine.csv"]) == {"2023-1": "cat", "2023-2": "dog"}
 
 
 def test_a_class_that_the_list_lacks_stops_no_run_and_loses_no_answer():

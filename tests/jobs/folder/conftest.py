@@ -29,6 +29,7 @@ def folder(originals, tmp_path, monkeypatch):
     shutil.copytree(originals / "photos", tmp_path / "photos")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FASTTA_STORE", str(originals / "store"))
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path / "data" / name)
 
 
 @pytest.fixture

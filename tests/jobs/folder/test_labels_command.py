@@ -42,7 +42,9 @@ def test_rounds_of_questions_collect_in_one_file(command):
     rows = outcome.rows
     assert Counter(row["labelled_by"] for row in rows) == {"user": 10, "audit": 20, "model": 30}
     for row, truth in zip(rows, TRUTH, strict=True):
-        assert row["labelled_by"] == "model" or (row["label"], row["check"]) == (truth, "")
+        if row["labelled_by"] != "model":
+            is_disputed = row["labelled_by"] == "user" and row["top1"] != truth
+            assert (row["label"], row["check"]) == (truth, "yes" if is_disputed else "")
     assert any(row["check"] == "yes" for row in rows)
     assert "95% interval" in outcome.err
     assert "of 20 wrong" in outcome.err

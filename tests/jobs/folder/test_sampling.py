@@ -38,3 +38,15 @@ def test_with_no_answers_nothing_is_claimed_and_with_all_everything_is_right():
     nothing = audited_accuracy([0] * 10, [0, 1], {})
     assert (nothing.estimate, nothing.low, nothing.high) == (None, pytest.approx(0.2), 1)
     assert audited_accuracy([0, 0], [0], {1: 1}).low == 1
+
+
+def test_images_that_could_not_be_told_only_widen_the_interval():
+    predicted, answers = [0] * 1000, dict.fromkeys(range(40), 0) | {0: 1}
+    found = audited_accuracy(predicted, [], answers, unsure=range(40, 50))
+    right, wrong = (
+        audited_accuracy(predicted, [], answers | dict.fromkeys(range(40, 50), label))
+        for label in (0, 1)
+    )
+    assert (found.checked, found.wrong, found.unsure) == (40, 1, 10)
+    assert found.estimate == audited_accuracy(predicted, [], answers).estimate
+    assert (found.low, found.high) == pytest.approx((wrong.low - 10 / 1000, right.high))
