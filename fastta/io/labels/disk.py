@@ -31,12 +31,8 @@ class DiskFile:
         self._seen: FileStatus = None
 
     @property
-    def exists(self) -> bool:
-        return self._status() is not None
-
-    @property
     def has_gone(self) -> bool:
-        return self._seen is not None and not self.exists
+        return self._seen is not None and self._status() is None
 
     @property
     def was_saved_by_another(self) -> bool:
@@ -47,8 +43,9 @@ class DiskFile:
         status = self._status()
         read = Table(self.source, read_sheet(self.path))
         opened = self._history.version(read.sheet.version)
-        if not (opened or read.sheet.has("labelled_by") or read.sheet.has("photo_hash")):
-            opened = Version("", [], {})  # a new table, whose writer never saw the answers
+        has_our_columns = read.sheet.has("labelled_by") or read.sheet.has("photo_hash")
+        if status is None or not (opened or has_our_columns):
+            opened = Version("", [], {})  # a save that failed, or one that never saw the answers
         table, hashes = _with_hashes(read, opened)
         saved, count = Version.of(table, hashes), 0
         if opened:

@@ -45,7 +45,7 @@ class History:
         file = labels_file.resolve()
         self._output = Output(file.with_name(f".{file.name[:100]}.history"), nothing_lost)
         # Whoever deletes the labels file wants to start again.
-        is_kept = file.is_file() and file.stat().st_size and self._output.path.is_file()
+        is_kept = file.is_file() and self._output.path.is_file()
         self._steps = list(_steps_in(self._output.path)) if is_kept else []
         self.latest = _replayed(self._steps)
 

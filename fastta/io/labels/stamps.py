@@ -1,5 +1,6 @@
 """The cell `photo_hash`: a photo's content, and checksums that show what a person has retyped."""
 
+import functools
 import posixpath
 import re
 import zlib
@@ -40,6 +41,7 @@ class Stamp(NamedTuple):
         return self.label_sum in {_checksum(class_key(text)) for text in (label, unguarded(label))}
 
 
+@functools.lru_cache(maxsize=1 << 16)  # every row is read again after each answer
 def _path_sum(path: str) -> str:
     return _checksum(posixpath.normpath(loose(path).strip().replace("\\", "/")))
 

@@ -37,7 +37,7 @@ class LabelsFile:
         """`files` is one file's path, or files that have been read. They overrule `folders`."""
         if not isinstance(files, Mapping):
             file = DiskFile(Source(files, photos))
-            files = {file: file.read() if file.exists else file.blank()}
+            files = {file: file.read() if file.path.exists() else file.blank()}
         self.photos, self._given, self._folders = photos, classes, folders
         self._tables = {file: reading.table for file, reading in files.items()}
         self.labels = labels_in(photos, classes, list(self._tables.values()), folders)

@@ -46,6 +46,12 @@ def test_a_new_table_saved_over_the_file_loses_no_answer(opened):
     assert opened().labels.answers == {0: CAT, 1: DOG}
 
 
+def test_a_save_that_left_the_file_empty_loses_no_answer(opened):
+    opened().answer({0: CAT})
+    FILE.write_text("")
+    assert opened().labels.answers == {0: CAT}
+
+
 def test_deleting_the_file_starts_afresh(opened, read):
     opened().answer({0: CAT})
     older = FILE.read_text()
