@@ -13,7 +13,7 @@ import platformdirs
 from fastta.io.classes import ClassList, class_key
 from fastta.io.labels.class_changes import CANT_TELL_CELL, NO_CLASS_CELL
 from fastta.io.labels.disk import DiskFile, Reading
-from fastta.io.labels.entries import Edit
+from fastta.io.labels.entries import Edit, Entry
 from fastta.io.labels.photos import Photos, common_folder, home_of
 from fastta.io.labels.reading import changes_in
 from fastta.io.labels.table import Source, Table, read_sheet
@@ -76,7 +76,7 @@ def _begin_file(
 ) -> None:
     """A new file takes over the earlier answers for its folder, so that they move with it."""
     answered = {index for reading in own.readings.values() for index in reading.table.by_photo}
-    entries = {}
+    entries: dict[object, Entry] = {}  # of two for one photo, the later stays
     for table in earlier:
         if taken := entries_to_take_over(table, source, homes, answered):
             own.taken_over[table.source.path] = source.path

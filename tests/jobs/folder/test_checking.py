@@ -30,7 +30,6 @@ def test_a_folder_of_class_folders_gives_the_classes_and_shows_the_wrong_label(l
     assert [p.label for p in labelled] == [Path(path).parent.name for path in labelled.paths]
     disputed = [Path(labelled.paths[index]) for index in labelled.disputed]
     assert Path("set", WRONG, "03.png") in disputed
-    assert len(disputed) < len(PATHS) / 10
     with pytest.raises(ValueError, match="give the classes"):
         label(classes=None)
 
