@@ -57,6 +57,12 @@ def test_the_original_is_the_largest_as_stored_and_not_as_decoded(tmp_path):
     assert originals_by_name(tmp_path, a=jpeg(smaller), b=jpeg(large)) == {"a": "b"}
 
 
+def test_a_small_copy_of_a_sharp_drawing_is_found(tmp_path):
+    drawing = picture(0).resize((64, 64)).convert("L").point(lambda level: 255 * (level > 128))
+    small = drawing.resize((32, 32), Image.Resampling.BICUBIC)
+    assert originals_by_name(tmp_path, a=jpeg(small, 60), b=jpeg(drawing)) == {"a": "b"}
+
+
 def test_a_new_object_or_other_colours_make_another_picture(tmp_path):
     scene = picture(0).convert("L").convert("RGB")
     visited = scene.copy()
@@ -83,7 +89,7 @@ def test_a_slow_pan_is_not_chained_into_one_group(tmp_path):
 
 def test_more_copies_than_candidates_still_name_one_original(tmp_path):
     cropped = picture(0).crop((16, 12, 240, 180))
-    copies = {f"copy{q}": jpeg(cropped, q) for q in range(50, 50 + 3 * groups.CANDIDATES)}
+    copies = {f"copy{q}": jpeg(cropped, q) for q in range(50, 80)}
     found = originals_by_name(tmp_path, **copies, whole=jpeg(picture(0)))
     assert found == dict.fromkeys(copies, "whole")
 

@@ -6,7 +6,7 @@ A placement is (shift x, shift y, stretch x, stretch y): the point p of the firs
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
+from torch.nn.functional import grid_sample, interpolate
 
 STEPS = 3
 LARGEST_MOVE = 0.3  # of a shift or a stretch. Cutting a tenth off every side stretches by 0.25
@@ -40,6 +40,10 @@ def laid_over(second: Tensor, placements: Tensor, mode: str = "bilinear") -> tup
     overlap = (x.abs() < edge) & (y.abs() < edge)
     overlap[:, [0, -1]] = overlap[:, :, [0, -1]] = False
     return laid, overlap[:, None].float()
+
+
+def shrunk(images: Tensor, side: int) -> Tensor:
+    return interpolate(images, side, mode="bilinear", antialias=True)
 
 
 def _centres(side: int) -> Tensor:

@@ -1,16 +1,15 @@
 """Whether two images are the same picture, judged by their thumbnails.
 
-Features can't tell: a model sees two shots of one shelf as more alike than a photo and its small,
-blocky copy. But once a copy is laid over its original, only noise is left between them.
+Once a copy is laid over its original, only noise is left between them. A second shot of the same
+scene differs in its detail.
 
 The limits were chosen on the fit part of benchmarks/near_copies.py. Brightness runs from 0 to 255.
 """
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
 
-from fastta.jobs.near_copies.alignment import laid_over, refined
+from fastta.jobs.near_copies.alignment import laid_over, refined, shrunk
 from fastta.jobs.near_copies.thumbnails import GREY_SIDE, Thumbnail
 
 PAIRS_AT_ONCE = 256
@@ -22,9 +21,9 @@ MOST_ROUGH_MISMATCH = 0.4  # noise included, so featureless images never match
 MOST_MISMATCH = 0.03
 # The most that any one patch may differ.
 MOST_GREY_GAP, MOST_COLOUR_GAP = 10.0, 15.0
-# What is allowed on top of those for compression, in an image as small as its thumbnail. The noise
-# of a larger image averages out as it shrinks.
-DETAIL_NOISE, GREY_NOISE = 3.0, 10.0
+# What is allowed on top of those for blur and compression, in an image as small as its thumbnail.
+# In a larger one, they average out as it shrinks.
+DETAIL_NOISE, GREY_NOISE = 3.0, 16.0
 
 
 def are_copies(thumbnails: Thumbnail, pairs: Tensor) -> Tensor:
@@ -64,13 +63,9 @@ def _agree(first: Thumbnail, second: Thumbnail, placements: Tensor) -> Tensor:
 
     return (
         (differing < MOST_MISMATCH * detail + (DETAIL_NOISE * noise) ** 2)
-        & (grey_gap < MOST_GREY_GAP + GREY_NOISE * noise)
+        & (grey_gap < MOST_GREY_GAP + GREY_NOISE * noise**2)
         & (colour_gap < MOST_COLOUR_GAP)
     )
-
-
-def shrunk(images: Tensor, side: int) -> Tensor:
-    return interpolate(images, side, mode="bilinear", antialias=True)
 
 
 def _detail(first: Tensor, second: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
-from torch.nn.functional import normalize, pad
 
 from fastta.io.store import StoredResult
-from fastta.jobs.near_copies.comparison import are_copies, shrunk
+from fastta.jobs.near_copies.candidates import look_alikes
+from fastta.jobs.near_copies.comparison import are_copies
 from fastta.jobs.near_copies.thumbnails import Thumbnail, Thumbnails
-from fastta.methods.joint.search import find_neighbours
-
-CANDIDATES = 8  # for each image
-SKETCH_SIDE = 8  # so coarse that a small crop changes little
 
 Pair = tuple[int, int]  # two rows, the earlier first
 
@@ -31,7 +28,7 @@ def find_originals(
         if key := keys[index]:
             images[key].append(index)
     files = {key: [path for i in same if (path := paths[i])] for key, same in images.items()}
-    original_keys = _original_keys(thumbnails.of(files), thumbnails)
+    original_keys = _original_keys(thumbnails.of(files), thumbnails.store)
 
     originals: list[int | None] = [None] * len(keys)
     for key, same in images.items():
@@ -41,11 +38,12 @@ def find_originals(
     return originals
 
 
-def _original_keys(known: dict[str, Thumbnail], thumbnails: Thumbnails) -> dict[str, str]:
+def _original_keys(known: dict[str, Thumbnail], store: Path | None) -> dict[str, str]:
+    """The key of each key's original. Among images of one size, the order of `known` decides."""
     if len(known) < 2:
         return {}
     keys = sorted(known, key=lambda key: -int(known[key].size.prod()))
-    stored = StoredResult(thumbnails.store, "near copies", keys)
+    stored = StoredResult(store, "near copies", keys)
     if record := stored.read():
         rows = record.tensors["originals"].tolist()
     else:
@@ -64,25 +62,15 @@ def _original_rows(thumbnails: Thumbnail) -> list[int]:
     originals = list(range(len(thumbnails.size)))
     tried: set[Pair] = set()
     matches: list[Pair] = []
-    candidates = _look_alikes(thumbnails)
+    candidates = {_pair(*pair) for pair in look_alikes(thumbnails.colour)}
     while pairs := sorted(candidates - tried):
         tried.update(pairs)
         verdicts = are_copies(thumbnails, torch.tensor(pairs)).tolist()
         matches += [pair for pair, is_copy in zip(pairs, verdicts, strict=True) if is_copy]
         originals = _grouped(len(originals), matches)
-        candidates = {_pair(originals[a], b) for a, b in matches if originals[a] != b}
+        candidates = {_pair(originals[a], b) for a, b in matches}
         candidates |= {_pair(a, originals[b]) for a, b in matches if originals[b] != a}
     return originals
-
-
-def _look_alikes(thumbnails: Thumbnail) -> set[Pair]:
-    """Each image with those whose rough colours are nearest to its own."""
-    sketches = shrunk(thumbnails.colour.float(), SKETCH_SIDE).flatten(1)
-    sketches -= sketches.mean(0)
-    # The search is by angle. Seen from afar, along further axes, near points have a small angle.
-    directions = normalize(pad(sketches, (0, 4), value=500.0))
-    nearest = find_neighbours(directions, CANDIDATES).indices.tolist()
-    return {_pair(row, other) for row, near in enumerate(nearest) for other in near if other != row}
 
 
 def _grouped(count: int, matches: list[Pair]) -> list[int]:
