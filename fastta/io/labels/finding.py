@@ -87,22 +87,25 @@ def _begin_file(
 
 
 def _sources(homes: Sequence[str], photos: Photos) -> Iterator[Source]:
-    """The files in and around the photos' folders, outer ones first, and those kept elsewhere."""
+    """The files in and around the photos' folders, outer ones first, then those kept elsewhere.
+
+    Later ones win, and a stand-in has the answers given since its folder could last be written.
+    """
     real_homes = {os.path.realpath(home): home for home in homes}
     inner = {Path(folder).resolve() for folder in (*photos.folders, *homes)}
     folders = {around for folder in inner for around in (folder, *folder.parents)}
     stand_ins = {_stand_in(home): home for home in homes}
     read_only = [home for home in homes if not _is_writable(home)]
+    for folder in sorted(folders):
+        home = real_homes.get(str(folder))
+        for file in _own_files_in(Path(home or folder)):
+            yield Source(file, photos, is_found=True, home=home)
     for folder in sorted(_shelf().glob("*")):
         for file in _own_files_in(folder):
             if folder in stand_ins:
                 yield Source(file, photos, is_found=True, home=stand_ins[folder])
             elif photo := _shared_photo(file, photos):  # its folder has moved, or lies around this
                 yield Source(file, photos, is_found=True, home=home_of(photo, read_only))
-    for folder in sorted(folders):
-        home = real_homes.get(str(folder))
-        for file in _own_files_in(Path(home or folder)):
-            yield Source(file, photos, is_found=True, home=home)
 
 
 def _own_files_in(folder: Path) -> list[Path]:

@@ -121,7 +121,7 @@ class LabelsFile:
         return next((file for file in self._tables if file.source.home), next(iter(self._tables)))
 
     def _home_of(self, index: int) -> DiskFile:
-        homes = {file.source.home: file for file in self._tables if file.source.home}
+        homes = {file.source.home: file for file in reversed(self._tables) if file.source.home}
         home = home_of(self.photos.file(index), homes)
         return homes[home] if home else self._main
 

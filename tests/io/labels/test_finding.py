@@ -134,6 +134,16 @@ def test_a_folder_that_has_become_read_only_keeps_its_answers(read_only):
     assert Path(OLD, "fastta-labels.csv").read_bytes() == before
 
 
+def test_answers_changed_while_it_was_read_only_hold_afterwards(read_only, monkeypatch):
+    own = review(OLD, answers={0: CAT}).path
+    read_only(OLD)
+    review(OLD, answers={0: DOG})
+    monkeypatch.setattr("os.access", lambda path, mode: True)
+    review(OLD, answers={1: CAT})
+    assert found(OLD) == {"2023-1": "dog", "2023-2": "cat"}
+    assert "2.jpg" in own.read_text()
+
+
 def test_a_file_of_release_0_2_that_two_folders_shared_is_parted():
     text = f"path,label,class_change\n{OLD}/1.jpg,cow,\n{NEW}/2.jpg,dog,\n,cow,added\n"
     Path("pics-labels.csv").write_text(text)
