@@ -12,20 +12,8 @@ from PIL import Image
 import fastta
 from fastta.cli import main
 from fastta.io.images import class_folders, find_images
-from fastta.models.encoder import Encoder
-from fastta.models.location import DEFAULT_AUX_MODEL, DEFAULT_LABEL_MODEL
+from fastta.jobs import defaults
 from tests.conftest import SHARED
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("store")
-    try:
-        for model in (DEFAULT_LABEL_MODEL, DEFAULT_AUX_MODEL):
-            Encoder(model, store=folder, needs_text=False)
-    except OSError as error:  # a model that came and can't be used raises a ValueError
-        pytest.skip(str(error))
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +41,7 @@ def photos(tmp_path_factory):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        (["classify", "--model", DEFAULT_LABEL_MODEL, "--method", "gaussian"], "native back end"),
+        (["classify", "--model", defaults.MODEL, "--method", "gaussian"], "native back end"),
         (["label"], "Labelled"),
     ],
 )
@@ -68,7 +56,7 @@ def test_a_command_labels_real_photos(photos, store, tmp_path, capsys, command, 
 
 def test_the_features_and_probabilities_are_those_of_transformers(photos, store):
     paths = list(find_images([photos]))[::10]
-    models = {"model": DEFAULT_LABEL_MODEL, "aux_model": DEFAULT_AUX_MODEL, "precision": "fp32"}
+    models = {"model": defaults.MODEL, "aux_model": defaults.AUX_MODEL, "precision": "fp32"}
     classifier = fastta.Classifier(photos, method="zero-shot", store=store, **models)
     encoded, images = classifier.encode(paths), [Image.open(path).convert("RGB") for path in paths]
 
@@ -79,10 +67,10 @@ def test_the_features_and_probabilities_are_those_of_transformers(photos, store)
             return network(**processor(images=images, return_tensors="pt", **text))
 
     prompts = [f"a photo of a {name}." for name in classifier.classes]
-    siglip = theirs(DEFAULT_LABEL_MODEL, text=prompts, padding="max_length")
+    siglip = theirs(defaults.MODEL, text=prompts, padding="max_length")
     assert F.cosine_similarity(encoded.features.cpu(), siglip.image_embeds).min() >= 0.999
     assert (
-        F.cosine_similarity(encoded.aux.cpu(), theirs(DEFAULT_AUX_MODEL).pooler_output).min()
+        F.cosine_similarity(encoded.aux.cpu(), theirs(defaults.AUX_MODEL).pooler_output).min()
         >= 0.999
     )
     ours = torch.stack([p.probabilities for p in classifier.predict(encoded)])
