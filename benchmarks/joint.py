@@ -255,7 +255,9 @@ def report_search(title: str, sets: Sets) -> None:
         exact = collect(data)
         with patch.dict(search.EXACT_LIMITS, cpu=0):
             approximate = collect(data)
-        found = exact._near.indices[:, :, None] == approximate._near.indices[:, None]
+        found = (
+            exact._likeness.near.indices[:, :, None] == approximate._likeness.near.indices[:, None]
+        )
         rows.append(
             {
                 "set": name,

@@ -1,10 +1,10 @@
 """`fastta.Collection`: the features of a whole set of images, labelled jointly."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,23 +13,25 @@ from fastta.core import native
 from fastta.core.checks import check_floats, check_previous, check_rows, unit_text
 from fastta.core.labels import NO_CLASS, renumbered
 from fastta.core.options import check_integer, check_number
-from fastta.core.tensors import EqualClasses, product, unit
+from fastta.core.tensors import product, unit
 from fastta.io.records import write_record
-from fastta.methods.joint import mathematics as joint
-from fastta.methods.joint import questions, strays
-from fastta.methods.joint.graph import NeighbourGraph, Whitening, embed
+from fastta.methods.joint.answers import RULED_OUT, Answers
 from fastta.methods.joint.kernels import KernelBackend
+from fastta.methods.joint.labels import LabelledPoints
+from fastta.methods.joint.likeness import Likeness
+from fastta.methods.joint.mathematics import TorchBackend
+from fastta.methods.joint.names import Names, Threshold
 from fastta.methods.joint.points import DistinctImages, as_spaces, is_usable
-from fastta.methods.joint.search import find_neighbours
+from fastta.methods.joint.remembered import (
+    UNLABELLED,
+    PointTable,
+    checked_remembered,
+    with_remembered,
+)
 from fastta.methods.joint.settings import JointSettings
 from fastta.methods.joint.trouble import NameTrouble
 from fastta.state.records import Record, StrPath
 
-Threshold = float | Literal["auto"] | None
-
-# Results that are kept until the classes change, and those that labels and thresholds change too.
-_MATCHED = ("_zero_shot", "_similarity", "_similarity_around")
-_FITTED = ("_labels", "_kept", "_fit", "_suspicion")
 _SAVED = {"features", "points", "text", "taught", "logit_scale", "min_similarity"}
 
 
@@ -55,24 +57,26 @@ class Collection:
         logit_scale: float = 100.0,
         min_similarity: Threshold = None,
         backend: str = "auto",
+        _remembered: tuple[Any, Any, Any] | None = None,
     ) -> None:
         spaces = as_spaces(features, aux)
-        self._points = DistinctImages.find(spaces)
+        self._remembered: dict[int, int] = {}  # labels from an earlier collection, by point
+        if _remembered is None:
+            self._points = DistinctImages.find(spaces)
+        else:
+            self._points, self._remembered = with_remembered(spaces, *_remembered)
         self._start(text_features, logit_scale, min_similarity, backend)
 
     def _start(self, text: Any, logit_scale: float, threshold: Threshold, backend: str) -> None:
-        spaces = self._points.spaces
-        self._device = spaces[0].device
+        self._device = self._points.spaces[0].device
         is_native = native.choose_backend(backend, self._device) == "native"
-        self._backend = KernelBackend() if is_native else joint.TorchBackend()
+        self._backend = KernelBackend() if is_native else TorchBackend()
         self._logit_scale = check_number("logit_scale", logit_scale, 1e-3, 1e4)
         self._text = self._checked_text(text)
+        self._checked_labels(self._remembered.values())
         self._taught: dict[int, int] = {}
         self.min_similarity = threshold
-        self._whitenings = [Whitening.of(space, self._settings) for space in spaces]
-        self._embedding = embed(self._whitenings, spaces, self._settings.aux_weight)
-        self._near = find_neighbours(self._embedding, self._settings.neighbours)
-        self._graph = NeighbourGraph.of(self._near, self._settings.degree_floor)
+        self._likeness = Likeness(self._points.spaces, self._settings)
 
     def __len__(self) -> int:
         return len(self._points.of_image)
@@ -85,13 +89,13 @@ class Collection:
     @property
     def similarity(self) -> Tensor:
         """(N,): each image's highest cosine to a class's text."""
-        return self._points.to_images(self._similarity, math.nan)
+        return self._points.to_images(self._names.similarity, math.nan)
 
     @property
     def rejected(self) -> Tensor:
-        """(N,) bool: strays, and images taught as no class. Never an image taught a class."""
-        rejected = self._points.to_images(~self._kept, False)
-        images, labels = self._taught_pairs()
+        """(N,) bool: strays, images taught as no class, and those like them."""
+        rejected = self._points.to_images(self._answers.rejected, False)
+        images, labels = self._as_pairs(self._taught)
         rejected[images] = labels == NO_CLASS
         return rejected
 
@@ -102,13 +106,7 @@ class Collection:
         A cosine applies to each image's `similarity`. "auto" finds a threshold, and applies it to
         the mean similarity of each image's neighbourhood, which tells strays apart far better.
         """
-        if self._threshold != "auto":
-            return self._threshold
-        if not len(self._points):
-            return None
-        return strays.automatic_threshold(
-            self._similarity_around, self._logit_scale, self._settings
-        )
+        return self._names.min_similarity
 
     @min_similarity.setter
     def min_similarity(self, value: Threshold) -> None:
@@ -117,7 +115,7 @@ class Collection:
         if value is not None and not isinstance(value, str):
             value = check_number("min_similarity", value, -1, 1)
         self._threshold: Threshold = value
-        self._drop(_FITTED)
+        self._drop("_names", "_answers")
 
     @property
     def taught(self) -> Mapping[int, int]:
@@ -134,31 +132,28 @@ class Collection:
             raise ValueError(
                 f"labels must have one entry for each of {len(images)} indices, not {len(given)}"
             )
-        last = len(self._text) - 1
-        classes = [NO_CLASS if c is None else check_integer("a label", c, -1, last) for c in given]
-        self._taught.update(zip(images, classes, strict=True))
-        self._drop(_FITTED)
+        self._taught.update(zip(images, self._checked_labels(given), strict=True))
+        self._drop("_answers")
 
     def forget(self, indices: Any) -> None:
         """Take back the labels of these images, as if they had never been given."""
         for index in self._checked_indices(indices):
             self._taught.pop(index, None)
-        self._drop(_FITTED)
+        self._drop("_answers")
 
     def suggest(self, n: int, *, exclude: Iterable[int] = ()) -> list[int]:
         """Up to `n` images that are most worth labelling, best first, and none of `exclude`."""
         n = check_integer("n", n, 0, 2**62)
-        closed = self._points.of_image[[*self._taught, *self._checked_indices(exclude)]]
-        is_open = self._kept.clone()
-        is_open[closed[closed >= 0]] = False
-        chosen = questions.cover(self._fit, self._near, is_open, n)
-        return self._points.first_images()[chosen].tolist()
+        first_images = self._points.first_images()
+        closed = self._points.of_image[self._checked_indices(exclude)]
+        is_open = (first_images >= 0).index_fill(0, closed[closed >= 0], False)
+        return first_images[self._answers.suggest(is_open, n)].tolist()
 
     @property
     def to_check(self) -> Tensor:
-        """(N,) bool: the tenth of the images whose labels are most likely to be wrong."""
-        doubt = self._points.to_images(self._suspicion, -1).masked_fill(self.rejected, -1)
-        doubt[list(self._taught)] = -1
+        """(N,) bool: the tenth of the answers most likely to be wrong, and the disputed labels."""
+        suspicion = self._answers.suspicion.index_fill(0, self._answers.labels.points, -1)
+        doubt = self._points.to_images(suspicion, -1).masked_fill(self.rejected, -1)
         count = math.ceil(int((doubt >= 0).sum()) / 10)
         marked = doubt >= doubt.topk(count).values[-1] if count else doubt >= 0
         marked[self.disputed] = True
@@ -166,21 +161,15 @@ class Collection:
 
     @property
     def disputed(self) -> list[int]:
-        """The taught images whose labels look wrong, likeliest first."""
-        images, labels = self._taught_pairs()
-        images, labels = images[labels != NO_CLASS], labels[labels != NO_CLASS]
-        view = self._model_view(images.tolist()).softmax(1)
-        margins = view.amax(1) - view.gather(1, labels[:, None])[:, 0]
-        order = margins.argsort(descending=True, stable=True)
-        return images[order[margins[order] > 0.5]].tolist()
+        """The taught images whose labels the other labels contradict, likeliest mistake first."""
+        pairs = self._as_pairs(self._taught)
+        images, labels = pairs[:, self._points.of_image[pairs[0]] >= 0]
+        return images[self._answers.disputes(self._points.of_image[images], labels)].tolist()
 
     @property
     def name_trouble(self) -> NameTrouble | None:
         """What is wrong with the class names, or None if nothing seems to be."""
-        changed = self._fit.logits.argmax(1) != self._zero_shot.argmax(1)
-        if changed[self._kept].float().mean() > 0.4:
-            return NameTrouble("contradicted" if len(self._taught) >= 10 else "poor fit")
-        return None
+        return self._answers.trouble
 
     def neighbours(self, index: int, count: int = 12) -> list[int]:
         """Up to `count` other images, the most like image `index` first."""
@@ -189,7 +178,8 @@ class Collection:
         count = check_integer("count", count, 0, 2**62)
         if point < 0:
             return []
-        cosines = product(self._embedding[point, None], self._embedding)[0]
+        embedding = self._likeness.embedding
+        cosines = product(embedding[point, None], embedding)[0]
         cosines = self._points.to_images(cosines, -math.inf)
         cosines[index] = -math.inf
         order = cosines.argsort(descending=True, stable=True)[:count]
@@ -203,8 +193,9 @@ class Collection:
         text = self._checked_text(text_features)
         previous = check_previous(previous, len(text), len(self._text))
         self._taught = renumbered(self._taught, previous)
+        self._remembered = renumbered(self._remembered, previous)
         self._text = text
-        self._drop(_MATCHED + _FITTED)
+        self._drop("_names", "_answers")
 
     def predict(self, new_features: Any, *, aux: Any = None) -> Tensor:
         """The logits (B, C) of later images. The collection learns nothing from them."""
@@ -213,14 +204,7 @@ class Collection:
         if widths != wanted:
             raise ValueError(f"features and aux must have the widths {wanted}, not {widths}")
         usable = is_usable(spaces)
-        rows = [unit(space[usable]).float() for space in spaces]
-        logits = self._logit_scale * self._text_cosines(rows[0])
-        if len(self._points) and len(logits):
-            embedding = embed(self._whitenings, rows, self._settings.aux_weight)
-            links = self._graph.links_from(
-                find_neighbours(self._embedding, self._settings.neighbours, embedding)
-            )
-            logits = self._fit.extend(logits, embedding, links)
+        logits = self._answers.predict([unit(space[usable]).float() for space in spaces])
         result = logits.new_full((len(usable), len(self._text)), math.nan)
         result[usable] = logits
         return result
@@ -232,8 +216,10 @@ class Collection:
             **dict(zip(("features", "aux"), self._points.spaces, strict=False)),
             "points": self._points.of_image,
             "text": self._text,
-            "taught": self._taught_pairs().T,
+            "taught": self._as_pairs(self._taught).T,
         }
+        if self._remembered:
+            tensors["remembered"] = self._as_pairs(self._remembered).T
         write_record(path, Record("collection", settings, tensors))
 
     @classmethod
@@ -247,6 +233,7 @@ class Collection:
         self = cls.__new__(cls)
         spaces = as_spaces(tensors["features"], tensors.get("aux"))
         self._points = DistinctImages.checked(spaces, tensors["points"])
+        self._remembered = checked_remembered(tensors.get("remembered"), len(self._points))
         self._start(tensors["text"], settings["logit_scale"], settings["min_similarity"], backend)
         self._text = tensors["text"]  # scaling it to unit length again could change its last bits
         self.teach(*tensors["taught"].T)
@@ -254,15 +241,32 @@ class Collection:
 
     def _model_view(self, images: Sequence[int]) -> Tensor:
         """The logits of these images as the other labels and images see them."""
-        return self._points.to_images(self._fit.logits, math.nan, images)
+        return self._rows_of(images, self._answers.model_view)
 
     def _logits_of(self, images: Sequence[int]) -> Tensor:
-        logits = self._model_view(images)
+        logits = self._rows_of(images, self._answers.logits)
         labels = [self._taught.get(image, NO_CLASS) for image in images]
         rows = [row for row, label in enumerate(labels) if label != NO_CLASS]
-        logits[rows] = -100.0
+        logits[rows] = RULED_OUT
         logits[rows, [labels[row] for row in rows]] = 0.0
         return logits
+
+    def _rows_of(self, images: Sequence[int], logits_of: Callable[[Tensor], Tensor]) -> Tensor:
+        points = self._points.of_image[torch.as_tensor(images, dtype=torch.int64)]
+        if not len(self._points):
+            return self._text.new_full((len(points), len(self._text)), math.nan)
+        logits = logits_of(points.clamp(min=0))
+        logits[points < 0] = math.nan
+        return logits
+
+    def _point_table(self) -> PointTable:
+        """All that the collection knows, for a later one to remember."""
+        labelled = self._answers.labels
+        labels = self._points.of_image.new_full((len(self._points),), UNLABELLED)
+        given = labelled.shares.argmax(1)
+        labels[labelled.points] = given.masked_fill(given == len(self._text), NO_CLASS)
+        probabilities = self._answers.probabilities()
+        return PointTable(self._points.spaces, probabilities, labels, self._points.first_images())
 
     def _checked_text(self, text_features: Any) -> Tensor:
         text = unit_text(check_floats("text_features", text_features).to(self._device))
@@ -271,76 +275,31 @@ class Collection:
     def _checked_indices(self, indices: Any) -> list[int]:
         return [check_integer("an index", index, 0, len(self) - 1) for index in _listed(indices)]
 
-    def _text_cosines(self, features: Tensor) -> Tensor:
-        return EqualClasses.find(self._text).tie(product(features, self._text))
+    def _checked_labels(self, labels: Iterable[Any]) -> list[int]:
+        last = len(self._text) - 1
+        return [NO_CLASS if c is None else check_integer("a label", c, -1, last) for c in labels]
 
-    def _taught_pairs(self) -> Tensor:
-        """(2, labels): the taught images in order, and their labels."""
-        pairs = sorted(self._taught.items())
+    def _as_pairs(self, labels: Mapping[int, int]) -> Tensor:
+        """(2, labels): the keys in order, and their labels."""
+        pairs = sorted(labels.items())
         return torch.tensor(pairs, dtype=torch.int64, device=self._device).view(-1, 2).T
 
-    def _drop(self, results: Iterable[str]) -> None:
+    def _drop(self, *results: str) -> None:
         for name in results:
             vars(self).pop(name, None)
 
     @cached_property
-    def _zero_shot(self) -> Tensor:
-        return self._text_cosines(self._points.spaces[0]).mul_(self._logit_scale)
+    def _names(self) -> Names:
+        given = self._points.spaces[0], self._text, self._logit_scale, self._threshold
+        return Names(*given, self._likeness, self._backend, self._settings)
 
     @cached_property
-    def _similarity(self) -> Tensor:
-        return self._zero_shot.amax(1) / self._logit_scale
-
-    @cached_property
-    def _similarity_around(self) -> Tensor:
-        return strays.around(self._similarity, self._near, self._settings)
-
-    @cached_property
-    def _labels(self) -> tuple[joint.TaughtPoints, Tensor]:
-        """The points that were given a class, and the points that were only given no class."""
-        images, labels = self._taught_pairs()
-        points = self._points.of_image[images]
-        labelled, row = points[points >= 0].unique(return_inverse=True)
-        counts = torch.zeros(len(labelled), len(self._text) + 1, device=self._device)
-        counts.index_put_((row, labels[points >= 0]), counts.new_ones(()), accumulate=True)
-        by_class = counts[:, :-1]  # no class, being −1, is the last column
-        has_class = by_class.any(1)
-        shares = by_class / by_class.sum(1, keepdim=True)
-        return joint.TaughtPoints(labelled[has_class], shares[has_class]), labelled[~has_class]
-
-    @cached_property
-    def _kept(self) -> Tensor:
-        is_auto, threshold = self._threshold == "auto", self.min_similarity
-        similarity = self._similarity_around if is_auto else self._similarity
-        kept = similarity >= (-math.inf if threshold is None else threshold)
-        labels, unwanted = self._labels
-        verdicts = torch.zeros_like(similarity)
-        verdicts[unwanted], verdicts[labels.images] = 1, -1
-        if verdicts.any():
-            condemned, vouched_for = strays.spread_verdicts(
-                verdicts, self._similarity_around, self._near, self._logit_scale, self._settings
-            )
-            kept = (kept | vouched_for & is_auto) & ~condemned
-        return torch.where(verdicts == 0, kept, verdicts < 0)
-
-    @cached_property
-    def _fit(self) -> joint.JointFit:
-        return joint.fit(
-            self._zero_shot,
-            self._text,
-            self._embedding,
-            self._graph.links,
-            self._labels[0],
-            self._kept,
-            self._backend,
-            self._settings,
-        )
-
-    @cached_property
-    def _suspicion(self) -> Tensor:
-        return questions.suspicion(
-            self._fit, self._zero_shot, self._near, self._kept, self._settings
-        )
+    def _answers(self) -> Answers:
+        own = self._as_pairs(self._taught)
+        own[0] = self._points.of_image[own[0]]
+        earlier = self._as_pairs(self._remembered)
+        points, labels = torch.cat([own, earlier[:, ~torch.isin(earlier[0], own[0])]], 1)
+        return Answers(self._names, LabelledPoints.of(points, labels, len(self._text)))
 
 
 def _listed(values: Any) -> list[Any]:

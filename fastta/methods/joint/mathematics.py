@@ -1,7 +1,7 @@
-"""The joint method: every image of a collection helps to label the others. See docs/joint.md."""
+"""The fit without labels: every image helps to label the others. See docs/joint.md."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from scipy.optimize import brentq
@@ -12,14 +12,6 @@ from fastta.methods.joint.graph import Links
 from fastta.methods.joint.settings import JointSettings
 
 CALIBRATION_ROWS = 2048
-
-
-@dataclass(frozen=True)
-class TaughtPoints:
-    """The images that a user has given a class, each with a row of class shares."""
-
-    images: Tensor
-    shares: Tensor
 
 
 @dataclass(frozen=True)
@@ -89,16 +81,20 @@ class JointFit:
     logits: Tensor
     shift: Tensor
     stretch: Tensor
+    sway: float  # between 0 and 1: how far the images sway each other
     evidence: Evidence
     bias: Tensor
     gap_power: float
     temperature: float
 
+    def text_logits(self, zero_shot: Tensor) -> Tensor:
+        """The zero-shot logits, less the model's liking for some classes."""
+        return _adjusted(zero_shot, self.shift, self.stretch)
+
     def extend(self, zero_shot: Tensor, embedding: Tensor, links: Links) -> Tensor:
         """The logits of images that took no part in the fit."""
-        text_logits = _adjusted(zero_shot, self.shift, self.stretch)
         own = zero_shot.new_zeros(())
-        logits = add_evidence(text_logits, embedding, links, self.evidence, own)
+        logits = add_evidence(self.text_logits(zero_shot), embedding, links, self.evidence, own)
         return _compressed(logits + self.bias, self.gap_power) / self.temperature
 
 
@@ -107,7 +103,6 @@ def fit(
     text: Tensor,
     embedding: Tensor,
     links: Links,
-    labels: TaughtPoints,
     kept: Tensor,
     backend: TorchBackend,
     settings: JointSettings,
@@ -149,12 +144,9 @@ def fit(
     stretch = lengths ** (-settings.text_stretch * sway**0.5)
     logits = text_logits = _adjusted(zero_shot, shift, stretch)
 
-    votes = torch.ones_like(zero_shot[:, 0]).index_fill(0, labels.images, settings.label_votes)
-    links = replace(links, weights=links.weights * votes[links.columns])
     for _ in range(settings.rounds):
         bias = next_bias(logits, bias)
         beliefs = backend.beliefs(logits, bias, settings.softness, kept)
-        beliefs[labels.images] = labels.shares
         evidence = Evidence.of(beliefs, embedding, sway, settings)
         del logits  # one large table fewer at the peak
         logits = backend.logits(text_logits, embedding, links, evidence)
@@ -163,15 +155,15 @@ def fit(
     logits = _compressed(logits.add_(bias), gap_power)
 
     # Evidence that goes round in circles is overconfident. The text model's confidence is not, so
-    # keep its doubt, less what the changed answers and the user's labels tend to remove.
+    # keep its doubt, less what the changed answers tend to remove.
     sample = kept.nonzero()[:CALIBRATION_ROWS, 0]
     ours, theirs = logits[sample], zero_shot[sample]
     changed = float((ours.argmax(1) != theirs.argmax(1)).float().mean())
-    doubt, taught = _doubt(theirs) + 1e-6, len(labels.images) / (classes * present)
-    doubt *= math.exp(-settings.doubt_removed * changed / doubt) * (1 + taught / 2) / (1 + taught)
+    doubt = _doubt(theirs) + 1e-6
+    doubt *= math.exp(-settings.doubt_removed * changed / doubt)
     temperature = _temperature(ours, doubt, settings.temperature_limit)
     return JointFit(
-        logits.div_(temperature), shift, stretch, evidence, bias, gap_power, temperature
+        logits.div_(temperature), shift, stretch, sway, evidence, bias, gap_power, temperature
     )
 
 

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from fastta.core.options import check_flag
 from fastta.methods.contract import Can, Contract
-from fastta.methods.joint.collection import Collection, Threshold
+from fastta.methods.joint.collection import Collection
+from fastta.methods.joint.names import Threshold
 
 
 class Joint:

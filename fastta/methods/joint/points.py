@@ -1,7 +1,6 @@
 """The distinct, usable images of a collection, in an order that their contents decide."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,21 +69,14 @@ class DistinctImages:
     def __len__(self) -> int:
         return len(self.spaces[0])
 
-    def to_images(
-        self, by_point: Tensor, unusable: float, images: Sequence[int] | None = None
-    ) -> Tensor:
-        """A row for each image, or each of `images`, from a row for each point."""
-        points = self.of_image if images is None else self.of_image[list(images)]
-        if not len(self):
-            return by_point.new_full((len(points), *by_point.shape[1:]), unusable)
-        by_image = by_point[points]
-        by_image[points < 0] = unusable
-        return by_image
+    def to_images(self, by_point: Tensor, unusable: float) -> Tensor:
+        """A value for each image, from a value for each point."""
+        return torch.cat([by_point, by_point.new_full((1,), unusable)])[self.of_image]
 
     def first_images(self) -> Tensor:
-        """For each point, the first image that shows it."""
+        """For each point, the first image that shows it, or −1 if none does."""
         images = (self.of_image >= 0).nonzero()[:, 0]
-        first = images.new_zeros(len(self))
+        first = images.new_full((len(self),), -1)
         return first.scatter_reduce(0, self.of_image[images], images, "amin", include_self=False)
 
 

@@ -1,40 +1,79 @@
-"""Which labels are most likely to be wrong, and which images are most worth asking about."""
+"""Which answers are most likely to be wrong, and which images are most worth asking about."""
 
+import torch
 from torch import Tensor
 
 from fastta.core.tensors import product
-from fastta.methods.joint.graph import Links, Neighbours
-from fastta.methods.joint.mathematics import JointFit
+from fastta.methods.joint.graph import Neighbours
 from fastta.methods.joint.settings import JointSettings
 
+CANDIDATES = 1536  # among more open images than this, questions are chosen from a sample
+LABELS_COMPARED = 4096
 
-def suspicion(
-    fit: JointFit, zero_shot: Tensor, near: Neighbours, kept: Tensor, settings: JointSettings
+
+def second_opinion(
+    zero_shot: Tensor, near: Neighbours, kept: Tensor, settings: JointSettings
 ) -> Tensor:
-    """For each image, a score that is higher where its label is more likely to be wrong.
+    """(N, C): what the text says of each neighbourhood, once the classes are evened out.
 
-    Alike images that share a wrong name vote each other into certainty. So besides the fit's own
-    doubt, this asks what the text says of each neighbourhood once the classes are evened out.
+    Alike images that share a wrong name vote each other into certainty, which this does not.
     """
-    confidence, labels = fit.logits.softmax(1).max(1)
-    logits = near.smooth(zero_shot, settings.opinion_steps).mul_(settings.opinion_sharpness)
+    logits = near.smooth(zero_shot, settings.opinion_steps) * settings.opinion_sharpness
     for _ in range(settings.opinion_rounds):
-        logits -= (product(kept[None].to(logits), logits.softmax(1).T) + settings.least_size).log()
-    second_opinion = logits.softmax(1).gather(1, labels[:, None])[:, 0]
-    return (1 - confidence) + settings.opinion_weight * (1 - second_opinion)
+        sizes = product(kept[None].to(logits), logits.softmax(1).T)
+        logits -= (sizes + settings.least_size).log()
+    return logits.softmax(1)
 
 
-def cover(fit: JointFit, near: Neighbours, is_open: Tensor, count: int) -> list[int]:
-    """Choose open images in turn, each the one that is near the most doubt not yet covered."""
-    best_two = (fit.logits * fit.temperature).softmax(1).topk(2).values
-    doubt = (1 - best_two[:, 0] + best_two[:, 1]) * is_open
-    covers = Links.of(len(doubt), near.indices, near.owners, near.cosines)
-    is_open, chosen = is_open.clone(), []
-    for _ in range(min(count, int(is_open.sum()))):
-        worth = doubt + (covers @ doubt[:, None])[:, 0]
-        best = int(worth.masked_fill(~is_open, -1).argmax())
-        covered = slice(*covers.starts[best : best + 2].tolist())
-        doubt[covers.columns[covered]] *= (1 - covers.weights[covered]).square()
-        doubt[best], is_open[best] = 0, False
+def choose(
+    profiles: Tensor,
+    labelled: Tensor,
+    doubt: Tensor,
+    trust: float,
+    is_open: Tensor,
+    count: int,
+    settings: JointSettings,
+) -> list[int]:
+    """Choose open points in turn, each the one that is like the most doubt not yet covered.
+
+    The less the names are trusted, the more a point is in doubt merely for being unlike every
+    labelled one. That covers the folder, and finds the classes that have no label yet.
+    """
+    curiosity = settings.curiosity + settings.distrust_curiosity * (1 - trust)
+    points, weights, others = _sample(doubt + curiosity, is_open)
+    candidates = profiles[points]
+
+    def reach(cosines: Tensor) -> Tensor:
+        return cosines.clamp(0, 1).pow_(settings.reach_power)
+
+    novelty = torch.ones_like(weights)
+    if len(labelled):
+        novelty -= reach(product(candidates, profiles[labelled[:LABELS_COMPARED]]).amax(1))
+    doubt = doubt[points] + curiosity * novelty
+    cosines = product(candidates, candidates)
+    covers = reach(cosines).mul_(novelty * weights).fill_diagonal_(settings.own_worth)
+
+    is_taken, chosen = torch.zeros_like(points, dtype=torch.bool), []
+    for _ in range(min(count, len(points))):
+        worth = product(doubt[None], covers)[0] * doubt**settings.own_doubt_power
+        best = int(worth.masked_fill(is_taken, -1).argmax())
+        doubt *= (1 - cosines[best].clamp(0, 1)).square()
+        is_taken[best] = True
         chosen.append(best)
-    return chosen
+    return points[chosen].tolist() + others[: count - len(chosen)].tolist()
+
+
+def _sample(doubt: Tensor, is_open: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Open points drawn by their doubt, how many each stands for, and the rest in order.
+
+    This is priority sampling. Points are ordered by their hashes, so a point's place in that
+    order serves as its random number.
+    """
+    points = is_open.nonzero()[:, 0]
+    if len(points) <= CANDIDATES:
+        return points, torch.ones_like(doubt[points]), points[:0]
+    priorities, order = (doubt[points] * len(doubt) / (points + 1)).sort(
+        descending=True, stable=True
+    )
+    drawn, others = points[order].tensor_split([CANDIDATES])
+    return drawn, (priorities[CANDIDATES] / doubt[drawn]).clamp(min=1), others

@@ -41,8 +41,6 @@ class JointSettings:
     tightness_offset: float = 0.4
     # Logits for the votes of all of an image's neighbours.
     vote_weight: float = 9.0
-    # A labelled image votes as this many.
-    label_votes: float = 6.0
 
     # --- The sizes of the classes
     # Sizes are evened out if more than this share of the classes is present, or else believed.
@@ -75,6 +73,138 @@ class JointSettings:
     stray_few: float = 10.0
     # The share of the images, from the lowest up, that the first guess at the bulk leaves out.
     stray_share: float = 1 / 3
+
+    # The chance of no class that an image starts with if "auto" rejects it.
+    stray_chance: float = 0.9
+
+    # --- Profiles, and the regression from them to the labels
+    # Steps by which an image's embedding is blended with its neighbours'.
+    profile_steps: int = 4
+    # The share of its own embedding in each step.
+    profile_own_share: float = 0.33
+    # Neighbours count by this power of their cosine.
+    profile_power: float = 3.0
+    # The variance of a label around what the profiles explain, which is the ridge.
+    label_noise: float = 0.13
+    # The variance of what all images share, which learns how common each class is.
+    intercept_variance: float = 0.25
+    # The share of that variance that full trust in the names removes.
+    trusted_intercept: float = 1.0
+
+    # --- How far the labels bear out the names
+    # The names start as if this many labels had agreed with them.
+    trust_prior: float = 1.0
+    # The agreement, between 0 for any class and 1 for the text's own, that earns half of the trust.
+    trust_middle: float = 0.3
+    # How quickly trust rises with the agreement.
+    trust_slope: float = 8.0
+    # How firmly the slope from the names to the labels starts at the trust, for the whole list...
+    list_slope_prior: float = 1.2
+    # ...and how firmly a class's slope starts at the list's.
+    class_slope_prior: float = 2.0
+    # Added to both slopes when they are compared.
+    least_slope: float = 0.1
+    # Multiplies the logits of the fit without labels, to give the names' beliefs.
+    name_softness: float = 0.43
+    # Multiplies the text's logits.
+    text_softness: float = 0.83
+    # The share of the class biases, found without labels, that the text's logits keep.
+    bias_kept: float = 0.7
+    # Even trusted names leave this chance that an image has any class at all.
+    least_distrust: float = 0.001
+    # Added to each class's count of labels, so that one with none is not starved.
+    least_count: float = 2.0
+
+    # --- "No class" as a class
+    # Its odds start as if this many more labels had given a class.
+    class_prior: float = 13.0
+    # Its labels count up to this many times the others.
+    most_without: float = 2.0
+    # The chance that an image has no class for a reason of its own, such as being blurred.
+    spoilt_chance: float = 0.05
+    # A stray is one no more where the regression gives class labels on strays this much weight.
+    full_vouching: float = 0.5
+    # Its logit for each deviation by which an image matches the text worse than its classmates.
+    oddness_weight: float = 0.5
+    # Added to that deviation, in logits.
+    least_spread: float = 0.3
+
+    # --- The logits with labels
+    # The weight of the text's logits.
+    text_weight: float = 0.76
+    # The weight of the classes' counts of labels, where the names are not trusted.
+    count_weight: float = 0.5
+    # The weight of the regression, with few labels and no trust in the names.
+    regression_weight: float = 7.2
+    # It is multiplied by this under full trust...
+    trusted_regression: float = 0.39
+    # ...and by up to this as the labels grow...
+    regression_growth: float = 3.3
+    # ...half of the way at this many labels a class.
+    many_labels: float = 9.0
+    # The share of the names' beliefs that is added to the regression's corrections.
+    named_share: float = 0.4
+
+    # --- The rounds with labels
+    taught_rounds: int = 4
+    # The same in a large collection, where somebody is waiting after each answer.
+    large_taught_rounds: int = 2
+    # The weight of the other images, against that in the rounds without labels...
+    taught_sway: float = 0.9
+    # ...and what it is multiplied by where the names are not trusted.
+    distrusted_sway: float = 0.6
+    # A labelled image counts as this many in its class's mean.
+    label_members: float = 3.0
+    # How strongly the classes are held to the sizes that trusted names give them.
+    size_pull: float = 1.3
+
+    # --- Confidence with labels
+    # Multiplies the logits, with no trust in the names...
+    sharpness: float = 0.18
+    # ...times this under full trust...
+    trusted_sharpness: float = 1.95
+    # ...times this power of the number of classes.
+    sharpness_power: float = 0.16
+
+    # --- Questions
+    # A label reaches another image by this power of their profiles' cosine.
+    reach_power: float = 3.0
+    # The doubt of an image that no label reaches, beside that of its answer...
+    curiosity: float = 0.02
+    # ...and what is added to it where the names are not trusted.
+    distrust_curiosity: float = 0.3
+    # What mending the image that is asked about is worth, where an image in full reach has 1.
+    own_worth: float = 1.0
+    # A question's worth is multiplied by this power of its own doubt.
+    own_doubt_power: float = 0.5
+
+    # --- Disputed labels
+    # Another class must be this many times as likely as the label...
+    dispute_odds: float = 3.0
+    # ...and lead it by this much in a regression on the other labels alone.
+    dispute_lead: float = 0.2
+
+    # --- Trouble with the names
+    # Fewer images than this say nothing of the names.
+    least_judged: int = 10
+    # The names are guesses below this mean cosine of the images to what sets their names apart...
+    least_alignment: float = 0.065
+    # ...or below this one...
+    lopsided_alignment: float = 0.125
+    # ...if one class has more than this share of the images.
+    lopsided_share: float = 0.9
+    # The share of the probability that is spread over all classes when the names are guesses.
+    guess_share: float = 0.4
+    # The names also fit poorly if the other images change more than this share of their answers.
+    most_changed: float = 0.4
+    # With this many labels a class, a poor fit no longer matters.
+    enough_labels: float = 3.0
+    # It takes this many labels to contradict the list, or a class.
+    least_contradictions: int = 3
+    # The list is contradicted if the labels change more than this share of the answers.
+    most_overruled: float = 0.5
+    # A class is, if its images by name and as taught overlap less than this (Dice's coefficient).
+    least_overlap: float = 0.3
 
     # --- The second opinion, which marks images to check
     # Steps by which the text's logits are averaged over each neighbourhood.

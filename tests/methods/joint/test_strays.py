@@ -43,7 +43,7 @@ def test_rejected_images_do_not_pull_on_the_classes(sample):
     unwanted = (labels >= 2).nonzero()[:, 0]
     collection.teach(unwanted, [None] * len(unwanted))
     assert (collection.logits[labels < 2].argmax(1) < 2).float().mean() > 0.95
-    assert collection._fit.evidence.beliefs.sum() == pytest.approx((~collection.rejected).sum())
+    assert collection.rejected[labels < 2].float().mean() < 0.1
 
 
 def test_no_class_spreads_over_strays_and_not_over_a_class(mixed):

@@ -1,0 +1,104 @@
+"""What labels add to the fit without them. docs/joint.md has the formulas.
+
+"No class" is one more class here, the last column of every table.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from fastta.core.tensors import product
+from fastta.methods.joint.graph import Links
+from fastta.methods.joint.labels import LabelledPoints
+from fastta.methods.joint.likeness import LaterImages
+from fastta.methods.joint.mathematics import Evidence, add_evidence
+from fastta.methods.joint.names import Names
+from fastta.methods.joint.prior import Cues, Prior
+
+BLOCK_ELEMENTS = 2**18  # of the tables that are worked on at once, so that they stay in the cache
+LARGE_TABLE = 2**21  # a collection with more logits than this gets fewer rounds
+
+
+class Teaching:
+    """`logits` is (N, C + 1). A labelled image's row is what the other labels say of it."""
+
+    def __init__(self, names: Names, labels: LabelledPoints) -> None:
+        self._settings = settings = names.settings
+        self._labels, cues = labels, names.cues
+        labelled = cues.rows(labels.points)
+        self._prior = Prior(names.fit, cues, labels, settings)
+        self.trust, self.ridge = self._prior.trust, self._prior.ridge
+
+        expected = self._prior.expect(labelled)
+        surprises = self._prior.lessons - expected.even - expected.named
+        self._weights, self._intercepts = self.ridge.fit(surprises)
+        alone = self._logits_alone(cues)
+        alone[labels.points] = self._combined(labelled, self.ridge.left_out(surprises))
+
+        self._member_weights = torch.ones_like(cues.similarity)
+        self._member_weights[labels.points] = settings.label_members
+        logits = self._run_rounds(names, alone)
+        self.logits = logits.add_(self._bias).mul_(self._sharpness)
+
+    def extend(self, cues: Cues, later: LaterImages) -> Tensor:
+        """The logits of images that took no part."""
+        alone, links = self._logits_alone(cues), self._one_vote_each(later.links)
+        logits = add_evidence(alone, later.embedding, links, self._evidence, alone.new_zeros(()))
+        return logits.add_(self._bias).mul_(self._sharpness)
+
+    def _logits_alone(self, cues: Cues) -> Tensor:
+        """Each image's logits from the names and the labels, before the other images sway it."""
+        logits = cues.logits.new_empty(len(cues.logits), len(self._weights))
+        height = max(BLOCK_ELEMENTS // len(self._weights), 256)
+        for start in range(0, len(logits), height):
+            rows = slice(start, start + height)
+            corrections = product(cues.profiles[rows], self._weights).add_(self._intercepts)
+            logits[rows] = self._combined(cues.rows(rows), corrections)
+        return logits
+
+    def _combined(self, cues: Cues, corrections: Tensor) -> Tensor:
+        expected = self._prior.expect(cues)
+        # The rounds bring back much of what the fit without labels found, so less of it is added.
+        shares = corrections.add_(expected.even)
+        shares.add_(expected.named, alpha=self._settings.named_share)
+        return expected.text_logits.add_(shares, alpha=self._regression_weight)
+
+    def _run_rounds(self, names: Names, alone: Tensor) -> Tensor:
+        """As without labels, let the class means and the neighbours sway each image."""
+        settings, labels, backend = self._settings, self._labels, names.backend
+        embedding, links = names.likeness.embedding, self._one_vote_each(names.likeness.links)
+        sway = names.fit.sway * settings.taught_sway * settings.distrusted_sway ** (1 - self.trust)
+        is_large = alone.numel() > LARGE_TABLE
+        logits, no_bias = alone, alone.new_zeros(alone.shape[1])
+        self._bias = no_bias
+        for _ in range(settings.large_taught_rounds if is_large else settings.taught_rounds):
+            softness = settings.softness
+            beliefs = backend.beliefs(logits, softness * self._bias, softness, names.is_eligible)
+            del logits  # one large table fewer at the peak
+            # Trusted names also know how large each class is, so a label cannot make it swell.
+            growth = (beliefs.sum(0)[:-1] + 1) / (self._prior.sizes + 1)
+            self._bias = pad(growth.log() * (-settings.size_pull * self.trust), (0, 1))
+            beliefs[labels.points] = settings.label_members * self._prior.lessons
+            self._evidence = Evidence.of(beliefs, embedding, sway, settings)
+            logits = backend.logits(alone, embedding, links, self._evidence)
+        return logits
+
+    def _one_vote_each(self, links: Links) -> Links:
+        """A labelled image counts as several in its class's mean, but votes once."""
+        return replace(links, weights=links.weights / self._member_weights[links.columns])
+
+    @property
+    def _regression_weight(self) -> float:
+        """It grows with the labels, and is less where the names are trusted."""
+        settings, per_class = self._settings, len(self._labels) / len(self._weights)
+        growth = settings.regression_growth ** (per_class / (per_class + settings.many_labels))
+        return settings.regression_weight * growth * settings.trusted_regression**self.trust
+
+    @property
+    def _sharpness(self) -> float:
+        """Scales the logits so that their confidence is as often right as it says."""
+        settings, classes = self._settings, len(self._weights) - 1
+        by_trust = settings.sharpness * settings.trusted_sharpness**self.trust
+        return by_trust * classes**settings.sharpness_power
