@@ -81,7 +81,7 @@ def test_a_new_class_lands_on_the_photo_that_it_was_typed_for(page, reviewing):
 
 
 def test_typing_makes_a_class_only_on_purpose(page, reviewing):
-    expect(page.locator("#ask .choice").last).to_have_text("+New class…")
+    expect(page.locator("#ask .choice").last).to_have_text("+New class")
     for words in ("No class", "none"):
         name = answer(page, "+", *words, "Enter")
         assert reviewing.answers()[name] == "(no class)"

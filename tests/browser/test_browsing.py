@@ -212,7 +212,7 @@ def test_labels_that_look_wrong_are_shown_with_the_models_view(open_tab, reviewi
     corrected, confirmed = (page.locator(".tile").and_(page.get_by_title(name)) for name in wrong)
     expect(corrected).to_contain_text("you: arrow\nmodel: ring")
     corrected.click()
-    press(page, "Use the model's labels")
+    press(page, "The model is right")
     expect(corrected).to_have_count(0)
 
     confirmed.dblclick()

@@ -22,7 +22,7 @@ function advice() {
 
 export function update() {
   const dismissed = recall("dismissed") ?? [];
-  const isNeeded = ({ text, kind }) => !dismissed.includes(text) && !(kind && kind === here().kind);
+  const isNeeded = ({ text, kind = text }) => !dismissed.includes(kind) && kind !== here().kind;
   const needed = advice().filter(isNeeded);
   if (shown === JSON.stringify(needed)) return;
   shown = JSON.stringify(needed);
@@ -32,7 +32,7 @@ export function update() {
 function line({ text, kind }) {
   const link = kind ? element("a", { href: address({ view: "browse", kind }) }, "Have a look") : "";
   const onclick = () => {
-    keep("dismissed", [...(recall("dismissed") ?? []), text]);
+    keep("dismissed", [...(recall("dismissed") ?? []), kind ?? text]);
     update();
   };
   const dismiss = element("button", { type: "button", ariaLabel: "Dismiss", onclick }, "×");

@@ -23,8 +23,11 @@ const grid = new Grid(find("#grid"), {
     const selection = grid.selection;
     find("#selection").hidden = !selection.length;
     find("#selection strong").textContent = `${number(selection.length)} selected`;
-    find("#accept").hidden = group.kind !== "disputed" || !selection.every(({ rival }) => rival);
-    find("#forget").hidden = selection.every(({ by, edited }) => by === "model" && !edited);
+    const isDispute = group.kind === "disputed" && selection.every(({ rival }) => rival);
+    const isModels = selection.every(({ by, edited }) => by === "model" && !edited);
+    find("#confirm").textContent = isDispute ? "Mine are right" : "These are right";
+    find("#accept").hidden = !isDispute;
+    find("#forget").hidden = isDispute || isModels;
     catchUp();
   },
 });

@@ -84,7 +84,7 @@ export class Picker {
       ...rows,
       this.#row("0", "No class", () => this.pick({ label: null }), "other"),
       ...(this.pass ? [this.#row("→", this.pass.title, this.pass.action, "other")] : []),
-      this.#row("+", "New class…", () => this.#startAdding(), "other"),
+      this.#row("+", "New class", () => this.#startAdding(), "other"),
     ];
   }
 
