@@ -14,7 +14,7 @@ CROPS = [(0.0, 0.0, 0.0, 0.0), (0.0, 0.0, -0.16, -0.16)]
 CROPS += [(x, y, -0.06, -0.06) for x in (-0.03, 0.03) for y in (-0.03, 0.03)]
 NEAREST = 4  # for each crop. One of them is usually the image itself
 SHORTLIST = 48  # the search of a large set is too rough to find the nearest if asked for few
-FAR = 500.0
+FAR = 500.0  # in levels of brightness, as the sketches are
 
 
 def look_alikes(colours: Tensor) -> list[tuple[int, int]]:
