@@ -1,6 +1,6 @@
 """The joint method's time and memory, on made-up features that are 768 + 384 wide.
 
-    python benchmarks/joint_cost.py IMAGES CLASSES [--backend torch] [--device cuda] [--profile]
+    python benchmarks/joint_cost.py IMAGES CLASSES [--labels 30] [--backend torch] [--device cuda]
 
 Memory is the peak of the whole process, the fp32 input included, so run one size at a time.
 """
@@ -8,6 +8,9 @@ Memory is the peak of the whole process, the fp32 input included, so run one siz
 import argparse
 import resource
 import sys
+from functools import partial
+from statistics import median
+from typing import Any
 
 import torch
 from speed.clock import seconds
@@ -41,10 +44,19 @@ def made_up(count: int, classes: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return centres[0] + 2.5 * directions(classes, WIDTHS[0]), spaces[0], spaces[1], labels
 
 
+def answer(collection: Collection, labels: Tensor) -> tuple[Any, ...]:
+    """One more label, and all that the review page reads after it."""
+    index = len(collection.taught)
+    collection.teach(index, labels[index])
+    marks = collection.rejected, collection.to_check, collection.name_trouble
+    return collection.logits, *marks, collection.suggest(10)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("images", type=int)
     parser.add_argument("classes", type=int)
+    parser.add_argument("--labels", type=int, default=30, help="given before the timed answers")
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--profile", action="store_true", help="list torch's costliest operations")
@@ -67,17 +79,16 @@ def main() -> None:
         return
 
     row = {name: seconds(step, args.device) for name, step in steps.items()}
-    row["total"] = sum(row.values())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    row["peak, GiB"] = peak / 2 ** (30 if sys.platform == "darwin" else 20)
     collection = made[0]
     row["accuracy"] = accuracy(collection.logits, labels)
     row["zero-shot"] = accuracy(features @ normalize(text).T, labels)
-    if args.images <= 10_000:  # the sizes at which somebody waits for each answer
-        collection.teach(0, labels[0])
-        row["refit"] = seconds(lambda: collection.logits, args.device)
-        row["suggest 10"] = seconds(lambda: collection.suggest(10), args.device)
-        row["to check"] = seconds(lambda: collection.to_check, args.device)
+    collection.suggest(10)  # as the review page does before the first answer
+    collection.teach(range(args.labels), labels[: args.labels])
+    answers = [seconds(partial(answer, collection, labels), args.device) for _ in range(3)]
+    row["an answer"] = median(answers)
+    row["accuracy then"] = accuracy(collection.logits, labels)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    row["peak, GiB"] = peak / 2 ** (30 if sys.platform == "darwin" else 20)
     print_table(f"{args.images:,} images of {args.classes:,} classes, seconds", [row])
 
 

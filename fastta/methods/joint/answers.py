@@ -31,8 +31,8 @@ class Answers:
     def model_view(self, points: Tensor) -> Tensor:
         """(len(points), C): logits that leave out each point's own label."""
         if self._teaching is None:
-            return self._untaught_logits(self.names.fit.logits[points])
-        return _class_logits(self._teaching.logits[points])
+            return self._class_logits(self.names.fit.logits[points])
+        return self._class_logits(self._teaching.logits[points])
 
     def logits(self, points: Tensor) -> Tensor:
         """As `model_view`, except that a point that was given a class has it."""
@@ -52,12 +52,12 @@ class Answers:
         later = names.likeness.place(spaces)
         cues = names.cues_of(spaces[0], later)
         if self._teaching is None:
-            return self._untaught_logits(cues.logits)
-        return _class_logits(self._teaching.extend(cues, later))
+            return self._class_logits(cues.logits)
+        return self._class_logits(self._teaching.extend(cues, later))
 
     def probabilities(self) -> Tensor:
         """(N, C + 1). A rejected point has 1 for no class, and a labelled one has its labels."""
-        probabilities = self._chances()
+        probabilities = self.chances()
         probabilities[self.rejected] = 0
         probabilities[self.rejected, -1] = 1
         probabilities[self.labels.points] = self.labels.shares
@@ -118,14 +118,14 @@ class Answers:
     @cached_property
     def _best_two(self) -> tuple[Tensor, Tensor]:
         """The two highest of each point's C + 1 probabilities, and their columns."""
-        values, columns = self._chances().topk(2)
+        values, columns = self.chances().topk(2)
         return values, columns
 
     @property
     def _best(self) -> Tensor:
         return self._best_two[1][:, 0]
 
-    def _chances(self) -> Tensor:
+    def chances(self) -> Tensor:
         """(N, C + 1): probabilities that leave out each point's own label."""
         if self._teaching is not None:
             return self._teaching.logits.softmax(1)
@@ -134,15 +134,27 @@ class Answers:
         chances[:, -1:] = no_class
         return chances
 
-    def _untaught_logits(self, logits: Tensor) -> Tensor:
-        if not self.names.is_guessing:
-            return logits
-        return _hedged(logits, logits.new_tensor(self.names.settings.guess_share))
+    def _class_logits(self, logits: Tensor) -> Tensor:
+        """(B, C), from the fit without labels or from the teaching's C + 1 columns.
 
+        The chance of no class, and that of a guess, is doubt that all the classes share.
+        """
+        if self._teaching is None:
+            return _hedged(logits, logits.new_tensor(self._guesses)) if self._guesses else logits
+        no_class = logits.softmax(1)[:, -1:]
+        share = 1 - (1 - no_class) * (1 - self._guesses)
+        return _hedged(logits[:, :-1], share.clamp(max=MOST_HEDGED))
 
-def _class_logits(logits: Tensor) -> Tensor:
-    """From C + 1 columns to C. The chance of no class is doubt, which all the classes share."""
-    return _hedged(logits[:, :-1], logits.softmax(1)[:, -1:].clamp(max=MOST_HEDGED))
+    @cached_property
+    def _guesses(self) -> float:
+        """The share of the answers that neither the names nor the labels support."""
+        settings = self.names.settings
+        distrust = 1.0 if self.names.is_guessing else 1 - self._trust
+        if not len(self.labels):
+            return distrust * settings.guess_share
+        # Good and Turing's estimate of the share of the images whose class has no label yet.
+        unseen = int((self.labels.shares.sum(0) == 1).sum()) / len(self.labels)
+        return distrust * min(settings.unseen_weight * unseen, settings.guess_share)
 
 
 def _hedged(logits: Tensor, share: Tensor) -> Tensor:

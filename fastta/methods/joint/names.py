@@ -83,7 +83,7 @@ class Names:
         """Whether the images hardly show what sets the names that they get apart from the rest."""
         rows = self.is_kept.nonzero()[:SAMPLE, 0]
         differences = normalize(self.text - self.text.mean(0))
-        if len(rows) < self.settings.least_judged or len(self.text) < 2:
+        if len(rows) < self.settings.least_judged:
             return False
         answers = self.answers[rows]
         alignment = float((self.features[rows] * differences[answers]).sum(1).mean())

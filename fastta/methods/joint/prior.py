@@ -52,7 +52,7 @@ class Prior:
         sample, labelled = cues.rows(slice(SAMPLE)), cues.rows(labels.points)
         self.trust = self._list_trust(sample, labelled, labels)
         # Users label some classes more than others, so trusted names say how common each is.
-        shared = settings.intercept_variance * (1 - settings.trusted_intercept * self.trust)
+        shared = settings.intercept_variance * (1 - self.trust)
         self.ridge = Ridge(labelled.profiles, settings.label_noise, shared)
 
         counts = labels.by_class.sum(0)

@@ -51,7 +51,7 @@ def choose(
         novelty -= reach(product(candidates, profiles[labelled[:LABELS_COMPARED]]).amax(1))
     doubt = doubt[points] + curiosity * novelty
     cosines = product(candidates, candidates)
-    covers = reach(cosines).mul_(novelty * weights).fill_diagonal_(settings.own_worth)
+    covers = reach(cosines).mul_(novelty * weights).fill_diagonal_(1 + settings.own_worth * trust)
 
     is_taken, chosen = torch.zeros_like(points, dtype=torch.bool), []
     for _ in range(min(count, len(points))):

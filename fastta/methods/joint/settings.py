@@ -86,10 +86,8 @@ class JointSettings:
     profile_power: float = 3.0
     # The variance of a label around what the profiles explain, which is the ridge.
     label_noise: float = 0.13
-    # The variance of what all images share, which learns how common each class is.
+    # The variance of what all images share, which learns how common each class is, without trust.
     intercept_variance: float = 0.25
-    # The share of that variance that full trust in the names removes.
-    trusted_intercept: float = 1.0
 
     # --- How far the labels bear out the names
     # The names start as if this many labels had agreed with them.
@@ -121,11 +119,11 @@ class JointSettings:
     # Its labels count up to this many times the others.
     most_without: float = 2.0
     # The chance that an image has no class for a reason of its own, such as being blurred.
-    spoilt_chance: float = 0.05
+    spoilt_chance: float = 0.15
     # A stray is one no more where the regression gives class labels on strays this much weight.
     full_vouching: float = 0.5
     # Its logit for each deviation by which an image matches the text worse than its classmates.
-    oddness_weight: float = 0.5
+    oddness_weight: float = 0.4
     # Added to that deviation, in logits.
     least_spread: float = 0.3
 
@@ -133,7 +131,7 @@ class JointSettings:
     # The weight of the text's logits.
     text_weight: float = 0.76
     # The weight of the classes' counts of labels, where the names are not trusted.
-    count_weight: float = 0.5
+    count_weight: float = 0.8
     # The weight of the regression, with few labels and no trust in the names.
     regression_weight: float = 7.2
     # It is multiplied by this under full trust...
@@ -143,38 +141,39 @@ class JointSettings:
     # ...half of the way at this many labels a class.
     many_labels: float = 9.0
     # The share of the names' beliefs that is added to the regression's corrections.
-    named_share: float = 0.4
+    named_share: float = 0.65
 
     # --- The rounds with labels
     taught_rounds: int = 4
-    # The same in a large collection, where somebody is waiting after each answer.
-    large_taught_rounds: int = 2
     # The weight of the other images, against that in the rounds without labels...
     taught_sway: float = 0.9
     # ...and what it is multiplied by where the names are not trusted.
-    distrusted_sway: float = 0.6
+    distrusted_sway: float = 0.4
     # A labelled image counts as this many in its class's mean.
     label_members: float = 3.0
     # How strongly the classes are held to the sizes that trusted names give them.
-    size_pull: float = 1.3
+    size_pull: float = 1.0
 
     # --- Confidence with labels
     # Multiplies the logits, with no trust in the names...
-    sharpness: float = 0.18
+    sharpness: float = 0.225
     # ...times this under full trust...
-    trusted_sharpness: float = 1.95
+    trusted_sharpness: float = 1.82
     # ...times this power of the number of classes.
-    sharpness_power: float = 0.16
+    sharpness_power: float = 0.12
+    # Without trusted names, this many times the share of the images whose class seems to have
+    # no label yet count as guesses.
+    unseen_weight: float = 1.5
 
     # --- Questions
     # A label reaches another image by this power of their profiles' cosine.
-    reach_power: float = 3.0
+    reach_power: float = 3.5
     # The doubt of an image that no label reaches, beside that of its answer...
     curiosity: float = 0.02
     # ...and what is added to it where the names are not trusted.
     distrust_curiosity: float = 0.3
-    # What mending the image that is asked about is worth, where an image in full reach has 1.
-    own_worth: float = 1.0
+    # Under trusted names mistakes are scattered, so the image asked about counts as this many more.
+    own_worth: float = 3.0
     # A question's worth is multiplied by this power of its own doubt.
     own_doubt_power: float = 0.5
 
@@ -193,7 +192,7 @@ class JointSettings:
     lopsided_alignment: float = 0.125
     # ...if one class has more than this share of the images.
     lopsided_share: float = 0.9
-    # The share of the probability that is spread over all classes when the names are guesses.
+    # The share of the answers that count as guesses when the names are, and the most with labels.
     guess_share: float = 0.4
     # The names also fit poorly if the other images change more than this share of their answers.
     most_changed: float = 0.4

@@ -18,7 +18,8 @@ from fastta.methods.joint.names import Names
 from fastta.methods.joint.prior import Cues, Prior
 
 BLOCK_ELEMENTS = 2**18  # of the tables that are worked on at once, so that they stay in the cache
-LARGE_TABLE = 2**21  # a collection with more logits than this gets fewer rounds
+# Somebody waits after each answer, so a large collection gets only the rounds that fit in this.
+MOST_LOGITS_SWAYED = 2**24
 
 
 class Teaching:
@@ -70,11 +71,10 @@ class Teaching:
         settings, labels, backend = self._settings, self._labels, names.backend
         embedding, links = names.likeness.embedding, self._one_vote_each(names.likeness.links)
         sway = names.fit.sway * settings.taught_sway * settings.distrusted_sway ** (1 - self.trust)
-        is_large = alone.numel() > LARGE_TABLE
-        logits, no_bias = alone, alone.new_zeros(alone.shape[1])
-        self._bias = no_bias
-        for _ in range(settings.large_taught_rounds if is_large else settings.taught_rounds):
-            softness = settings.softness
+        rounds = max(min(settings.taught_rounds, MOST_LOGITS_SWAYED // alone.numel()), 1)
+        logits, softness = alone, settings.softness
+        self._bias = alone.new_zeros(alone.shape[1])
+        for _ in range(rounds):
             beliefs = backend.beliefs(logits, softness * self._bias, softness, names.is_eligible)
             del logits  # one large table fewer at the peak
             # Trusted names also know how large each class is, so a label cannot make it swell.

@@ -60,3 +60,12 @@ def test_a_label_vouches_for_the_images_like_it(mixed):
     collection.teach(300, 4)
     assert collection.rejected[300:330].sum() <= 3
     assert collection.rejected[330:].sum() >= 27
+
+
+def test_a_few_answers_remove_the_classes_that_the_list_lacks(sample):
+    text, features, aux, labels = sample
+    collection = Collection(features, text[:3], aux=aux)
+    collection.teach(range(24), labels[:24].masked_fill(labels[:24] >= 3, -1))
+    assert (collection.rejected == (labels >= 3)).float().mean() > 0.95
+    confidence = collection.predict(features, aux=aux).softmax(1).amax(1)
+    assert confidence[labels >= 3].mean() < 0.5 < 0.8 < confidence[labels < 3].mean()
