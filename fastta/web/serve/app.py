@@ -6,26 +6,20 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 import prometheus_client as prometheus
-from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi import Body, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
-from pydantic import BaseModel, ValidationError
-from starlette.datastructures import UploadFile
-from starlette.requests import ClientDisconnect
-from starlette.responses import RedirectResponse
+from pydantic import BaseModel, BeforeValidator
+from pydantic_core import from_json
+from starlette.responses import JSONResponse, RedirectResponse
 
 from fastta import __version__
 from fastta.jobs.prediction import Prediction, likeliest
+from fastta.web.serve.uploads import IMAGES_SCHEMA, Images
 from fastta.web.serve.worker import Worker
 
 PUBLIC_PATHS = ("/health", "/docs", "/openapi.json", "/static-offline-docs/")
-MOST_FILES = 256
 _DOCS_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
-_FILE = {"type": "string", "format": "binary"}
-_FORM = {"type": "object", "properties": {"images": {"type": "array", "items": _FILE}}}
-_BODIES = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": _FILE}}
-_IMAGES = {"requestBody": {"required": True, "content": _BODIES}}
-_JSON = {"application/json": {"schema": {"$ref": "#/components/schemas/Classes"}}}
-_CLASSES = {"requestBody": {"required": True, "content": _JSON}}
 
 
 class Candidate(BaseModel):
@@ -52,6 +46,10 @@ class Classes(BaseModel):
     classes: list[str] | dict[str, list[str] | str]
 
 
+# Whatever its Content-Type, since `curl -d` calls JSON a form.
+_FROM_JSON = BeforeValidator(lambda body: from_json(body) if isinstance(body, bytes) else body)
+
+
 class Taught(BaseModel):
     taught: int
     saved: bool
@@ -60,6 +58,7 @@ class Taught(BaseModel):
 def make_app(worker: Worker) -> FastAPI:
     app: FastAPI = FastAPIOffline(title="fastta", version=__version__, redoc_url=None)
     app.openapi = _with_token(app.openapi)  # type: ignore[method-assign]
+    app.add_exception_handler(RequestValidationError, _describe_bad_request)
     classifier, metrics = worker.classifier, _Metrics()
     worker.on_batch = metrics.batches.observe
 
@@ -76,40 +75,35 @@ def make_app(worker: Worker) -> FastAPI:
     async def home() -> Response:
         return RedirectResponse("docs")
 
-    @app.post("/classify", openapi_extra=_IMAGES)
+    @app.post("/classify", openapi_extra=IMAGES_SCHEMA)
     async def classify(
-        request: Request, adapt: bool = True, top_k: Annotated[int, Query(ge=0)] = 3
+        images: Images, adapt: bool = True, top_k: Annotated[int, Query(ge=0)] = 3
     ) -> Results:
         """A prediction for the body's image, or each file of a form. A bad one fails alone."""
         started = time.monotonic()
-        names, images = await _uploads(request)
-        predictions, classes = await asyncio.wrap_future(worker.classify(images, adapt))
+        predictions, classes = await asyncio.wrap_future(worker.classify(images.contents, adapt))
         metrics.count(predictions, time.monotonic() - started)
         results = [
             Result(name=name, top=likeliest(p, classes, top_k), **p.to_dict())  # type: ignore[arg-type]
-            for name, p in zip(names, predictions, strict=True)
+            for name, p in zip(images.names, predictions, strict=True)
         ]
         return Results(predictions=results)
 
-    @app.post("/teach", openapi_extra=_IMAGES)
-    async def teach(request: Request, label: Annotated[list[str], Query()]) -> Taught:
+    @app.post("/teach", openapi_extra=IMAGES_SCHEMA)
+    async def teach(images: Images, label: Annotated[list[str], Query()]) -> Taught:
         """Learn from examples, with one `label` for all or one each, and then save the state."""
-        _, images = await _uploads(request)
-        await change(lambda: classifier.teach(images, label[0] if len(label) == 1 else label))
-        metrics.examples.inc(len(images))
-        return Taught(taught=len(images), saved=worker.can_save)
+        contents = images.contents
+        await change(lambda: classifier.teach(contents, label[0] if len(label) == 1 else label))
+        metrics.examples.inc(len(contents))
+        return Taught(taught=len(contents), saved=worker.can_save)
 
     @app.get("/classes")
     def classes() -> Classes:
         return Classes(classes=list(classifier.classes))
 
-    @app.put("/classes", openapi_extra=_CLASSES)
-    async def set_classes(request: Request) -> Classes:
-        """Names, or names with descriptions. What was learned for the names that stay is kept."""
-        try:  # whatever its Content-Type, since `curl -d` calls JSON a form
-            new = Classes.model_validate_json(await request.body())
-        except (ValidationError, ClientDisconnect):
-            raise HTTPException(422, 'Send JSON such as {"classes": ["cat", "dog"]}.') from None
+    @app.put("/classes")
+    async def set_classes(new: Annotated[Classes, _FROM_JSON, Body()]) -> Classes:
+        """Names, or names with descriptions. One that stays or comes back has all it learned."""
         await change(lambda: classifier.set_classes(new.classes))
         return classes()
 
@@ -153,24 +147,13 @@ class _Metrics:
             self._images.labels("error" if p.error else "labelled" if p.label else "rejected").inc()
 
 
-async def _uploads(request: Request) -> tuple[list[str | None], list[bytes]]:
-    """The names and the bytes of the images in a request. Nothing is ever fetched or opened."""
-    kind = request.headers.get("content-type", "").lower()
-    try:
-        if not kind.startswith("multipart/form-data"):
-            body = await request.body()
-            if not body or kind.startswith(("application/json", "text/")):
-                raise HTTPException(
-                    415 if body else 400, "Send an image's bytes, or a form of files."
-                )
-            return [None], [body]
-        async with request.form(max_files=MOST_FILES, max_fields=MOST_FILES) as form:
-            files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
-            if not files or len(files) < len(form.multi_items()):
-                raise HTTPException(400, "The form must hold image files, and nothing else.")
-            return [file.filename for file in files], [await file.read() for file in files]
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut off.") from None
+async def _describe_bad_request(_: Request, error: Exception) -> Response:
+    """As one sentence, like every other error, and without the input, which may be large."""
+    assert isinstance(error, RequestValidationError)
+    first = error.errors()[0]
+    place = ".".join(map(str, first["loc"][:2]))
+    advice = ' Send JSON such as {"classes": ["cat", "dog"]}.' if place.startswith("body") else ""
+    return JSONResponse({"detail": f"{place}: {first['msg']}.{advice}"}, 422)
 
 
 def _with_token(describe: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
