@@ -1,5 +1,5 @@
-// GaussianCache between two refits. fastta/methods/gaussian/mathematics.py is the same in PyTorch, and has
-// the refit, which is all large products and solves.
+// GaussianCache between two refits. fastta/methods/gaussian/mathematics.py is the same in PyTorch,
+// and has the refit, which is all large products and solves.
 //
 // A "joined" row is a unit feature followed by its unit aux feature, if there is one.
 #pragma once
@@ -18,7 +18,7 @@ struct Intake {
         length(arguments.extent("pending", 0)),
         width(arguments.extent("pending", 1)),
         logit_scale(arguments.number("logit_scale")),
-        sharpness(arguments.number("trend.sharpness")),
+        sharpness(arguments.number("settings.vote_sharpness")),
         pending(arguments.tensor<float>("pending", {length, width})),
         added(arguments.tensor<float>("added", {length, table.classes})),
         anchor(arguments.tensor<float>("trend.anchor", {table.dim})),

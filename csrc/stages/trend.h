@@ -16,14 +16,15 @@ class Trend {
         foresight_(arguments.tensor<float>("trend.foresight", {})),
         count_(arguments.tensor<float>("trend.count", {})),
         in_play_(arguments.tensor<float>("head.in_play", {})),
-        slow_memory_(arguments.number("trend.slow_memory")),
-        fast_memory_(arguments.number("trend.fast_memory")),
-        weight_memory_(arguments.number("trend.weight_memory")),
-        least_weight_(arguments.number("trend.least_weight")),
-        least_foresight_(arguments.number("trend.least_foresight")),
-        belief_slope_(arguments.number("trend.belief_slope")),
-        enough_share_(arguments.number("trend.enough_share")),
-        least_share_(arguments.number("trend.least_share")) {}
+        slow_memory_(arguments.number("settings.slow_memory")),
+        fast_memory_(arguments.number("settings.fast_memory")),
+        weight_memory_(arguments.number("settings.weight_memory")),
+        weight_head_start_(arguments.number("settings.weight_head_start")),
+        least_weight_(arguments.number("settings.least_weight")),
+        least_foresight_(arguments.number("settings.least_foresight")),
+        belief_slope_(arguments.number("settings.belief_slope")),
+        enough_share_(arguments.number("settings.enough_share")),
+        least_share_(arguments.number("settings.least_share")) {}
 
   // What the forecast expects of a quantity that has a value for each class.
   template <class Block>
@@ -68,7 +69,7 @@ class Trend {
       fast_[c] = larger(fast_[c] + fast_rate * (share - fast_[c]), least_share_);
     });
     block.once([&] {
-      const float rate = 1 / smaller(count + 4, weight_memory_);
+      const float rate = 1 / smaller(count + weight_head_start_, weight_memory_);
       weights_[0] += rate * (by_slow / fit - weights_[0]);
       weights_[1] += rate * (by_fast / fit - weights_[1]);
       *foresight_ += rate * (fit - *foresight_);
@@ -96,8 +97,8 @@ class Trend {
   int classes_;
   float *slow_, *fast_, *weights_, *foresight_, *count_;
   const float* in_play_;
-  float slow_memory_, fast_memory_, weight_memory_, least_weight_, least_foresight_;
-  float belief_slope_, enough_share_, least_share_;
+  float slow_memory_, fast_memory_, weight_memory_, weight_head_start_;
+  float least_weight_, least_foresight_, belief_slope_, enough_share_, least_share_;
 };
 
 }  // namespace fastta

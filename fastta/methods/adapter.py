@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fastta.core.options import check_number
 from fastta.core.tensors import EqualClasses, product
+from fastta.methods.cache.base import Cache
 from fastta.methods.contract import Can, Method
 from fastta.methods.factory import MethodSpec, options_of
 from fastta.methods.own import abilities_of
@@ -51,8 +52,7 @@ class Adapter:
 
     @property
     def takes_aux(self) -> bool:
-        options = options_of(self.method)
-        return Can.USE_AUX in self.can and options.get("aux_dim", "any") is not None
+        return Can.USE_AUX in self.can and self._was_made_for_aux()
 
     @property
     def min_similarity(self) -> float | None:
@@ -117,8 +117,36 @@ class Adapter:
 
     def teach(self, features: Tensor, labels: Sequence[int], aux: Tensor | None = None) -> None:
         self.require(Can.TEACH)
-        takes_aux = aux is not None and Can.TEACH_WITH_AUX in self.can
+        takes_aux = aux is not None and Can.TEACH_WITH_AUX in self.can and self._was_made_for_aux()
         self.method.teach(features, labels, **({"aux": aux} if takes_aux else {}))
+
+    def teach_again(
+        self,
+        features: Tensor,
+        labels: Sequence[int],
+        earlier: Sequence[int | None],
+        aux: Tensor | None,
+    ) -> None:
+        """As `teach`, where `earlier` has the label of each image that was taught before.
+
+        A cache replaces those examples. Another method is only told of a label that is new.
+        """
+        if isinstance(self.method, Cache):
+            known = {row: label for row, label in enumerate(earlier) if label is not None}
+            self.method._take_back(features[list(known)], list(known.values()))
+            self.teach(features, labels, aux)
+        elif new := [row for row, label in enumerate(labels) if label != earlier[row]]:
+            self.teach(
+                features[new], [labels[row] for row in new], aux if aux is None else aux[new]
+            )
+
+    def state_of_class(self, index: int) -> dict[str, Tensor]:
+        """What a cache has learned of one class. Other methods do not say."""
+        return self.method._state_of_class(index) if isinstance(self.method, Cache) else {}
+
+    def bring_back(self, states: Mapping[int, tuple[Mapping[str, Tensor], int]]) -> None:
+        if states and isinstance(self.method, Cache):
+            self.method._bring_back(states)
 
     def set_classes(self, text: Tensor, previous: Sequence[int | None]) -> None:
         if self.method is not None:
@@ -133,6 +161,9 @@ class Adapter:
         else:
             self.method = self.spec.make(self.text, self.logit_scale, **self._offers)
             self.min_similarity = threshold
+
+    def _was_made_for_aux(self) -> bool:
+        return options_of(self.method).get("aux_dim", "any") is not None
 
     def _ask(self, features: Tensor, extras: dict[str, Tensor], update: bool) -> Tensor:
         if update:

@@ -23,14 +23,19 @@ class StateLock:
         self._device: int | None = None  # the index of a CUDA device
         self._stream: torch.Stream | None = None
         self._tensors: list[Tensor] = []
+        self._more: list[Tensor] = []
 
     def protect(self, device: torch.device, tensors: Iterable[Tensor]) -> None:
         """From now on guard `tensors`, which the current stream has just written."""
-        self._device = device.index if device.type == "cuda" else None
+        self._device, self._more = device.index if device.type == "cuda" else None, []
         if self._device is None:
             self._stream, self._tensors = None, []
         else:
             self._stream, self._tensors = torch.accelerator.current_stream(device), list(tensors)
+
+    def protect_too(self, tensors: Iterable[Tensor]) -> None:
+        """Guard these as well, in place of those of the last such call."""
+        self._more = [] if self._device is None else list(tensors)
 
     def follow(self) -> None:
         """Queue the current stream behind the last one to be here. Call it under the lock."""
@@ -42,7 +47,7 @@ class StateLock:
             return
         assert self._stream is not None
         stream.wait_stream(self._stream)
-        for tensor in self._tensors:
+        for tensor in self._tensors + self._more:
             tensor.record_stream(stream)
         self._stream = stream
 

@@ -78,3 +78,15 @@ def carry_over(
             by_class[targets] = old[name].movedim(field.class_axis, 0)[sources]
         elif old[name].shape == field.shape:
             new[name].copy_(old[name])
+
+
+def rows_in(state: Mapping[str, Tensor], name: str) -> int:
+    """The length of a list that a state may hold. `check_state` judges whether it is one."""
+    tensor = state.get(name)
+    return tensor.numel() if isinstance(tensor, Tensor) else 0
+
+
+def renumbered_indices(indices: Tensor, previous: Sequence[int | None]) -> Tensor:
+    """Class indices once new class i is old class `previous[i]`, with −1 for a lost class."""
+    moved = {old: new for new, old in enumerate(previous)}
+    return indices.new_tensor([moved.get(index, -1) for index in indices.tolist()])

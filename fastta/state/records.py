@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 StrPath = str | os.PathLike[str]
 

@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -16,6 +17,7 @@ from fastta.cli import build_parser, main
 from fastta.cli.classify import stream_choices
 from fastta.demo import CLASSES, MODEL, draw_pictures
 from fastta.jobs.stream.preparation import prepare
+from fastta.jobs.stream.state_file import StateFile
 from fastta.web.serve import worker as worker_module
 from fastta.web.serve.app import make_app
 from fastta.web.serve.limits import Limits
@@ -95,11 +97,57 @@ def test_a_wrong_request_is_named_and_changes_nothing():
             client.post("/teach?label=star", content=b"no image"),
             client.put("/classes", json={"classes": "classes.txt"}),
             client.put("/classes", json={"classes": ["only one"]}),
+            client.put("/classes", content=IMAGES[0]),
+            client.put("/classes", content="{", headers={"Content-Type": "application/json"}),
+            client.put("/classes"),
         ]
         assert client.get("/classes").json()["classes"] == list(CLASSES)
         assert client.get("/stats").json()["steps"] == 0
-    assert [reply.status_code for reply in replies] == [413, 413, 415, 400, 400, *[422] * 4]
+    assert [reply.status_code for reply in replies] == [413, 413, 415, 400, 400, *[422] * 7]
     assert "unicorn" in replies[5].json()["detail"]
+    assert all("Send JSON such as" in reply.json()["detail"] for reply in replies[-3:])
+
+
+def test_a_retried_example_counts_once_and_a_corrected_one_moves():
+    with served(toy("gaussian")) as (client, worker):
+        for label in (CLASSES[0], CLASSES[0], CLASSES[1], CLASSES[1]):
+            assert client.post("/teach", params={"label": label}, content=IMAGES[0]).is_success
+    assert worker.classifier.cache.state_dict()["examples.counts"].tolist()[:2] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "expected"),
+    [
+        ("--classes circle,star,ring", "", "circle,star,comet"),
+        ("--classes circle,star,ring", "--classes circle,star,ring", "circle,star,comet"),
+        ("--classes circle,star,ring", "--classes circle,ring,moon", "circle,moon,comet"),
+        ("--classes circle,star,ring", "--classes circle,star --template {}", "circle,star,comet"),
+        ("--classes circle,star,ring", "--examples examples", "circle,star,comet"),
+        ("--examples examples", "--examples examples", "circle,star,comet"),
+        ("--examples examples", "--classes examples --examples examples", "circle,star,comet"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:passing over examples of no listed class. ring")
+def test_the_clients_changes_outlast_restarts(tmp_path, monkeypatch, first, later, expected):
+    def start(flags):
+        common = ["serve", "--model", MODEL, "--device", "cpu", "--state", "state"]
+        args = build_parser().parse_args([*common, *flags.split()])
+        classifier, progress = prepare(stream_choices(args, is_feed=True), print, serving=True)
+        state = StateFile(Path("state"), classifier, progress)
+        state.save()
+        return classifier, state.save
+
+    monkeypatch.chdir(tmp_path)
+    for name, image in zip(["circle", "ring", "star"], IMAGES, strict=False):
+        Path("examples", name).mkdir(parents=True)
+        Path("examples", name, "1.png").write_bytes(image)
+    with served(*start(first)) as (client, _):
+        client.put("/classes", json={"classes": ["circle", "star", "comet"]})
+        client.post("/teach?label=comet", content=IMAGES[7])
+    for _ in range(2):
+        classifier, _ = start(later)
+        assert classifier.classes == tuple(expected.split(","))
+    assert next(classifier.classify(IMAGES[7])).label == "comet"
 
 
 def test_the_state_is_saved_on_a_timer_and_a_failure_shows(monkeypatch):

@@ -16,7 +16,6 @@ from torch import Tensor
 
 from fastta.core.checks import check_floats, check_rows
 from fastta.core.forks import fork_safe_lock
-from fastta.core.labels import renumbered
 from fastta.core.options import check_flag
 from fastta.core.tensors import unit
 from fastta.io.classes import ClassList, ClassSource, TemplateSource, class_key
@@ -26,8 +25,9 @@ from fastta.jobs import defaults
 from fastta.jobs.prediction import Prediction, overruled, predictions_from
 from fastta.jobs.setup import Setup
 from fastta.jobs.stream.migrations import current_classifier
-from fastta.jobs.stream.record import notes_in, record_of, restored, settings_of
+from fastta.jobs.stream.record import Memory, notes_in, record_of, restored, settings_of
 from fastta.methods.adapter import Adapter
+from fastta.methods.cache.calibration import Calibration
 from fastta.methods.contract import Can, Maker
 from fastta.methods.factory import CUSTOM, choose_method, preset_of
 from fastta.methods.prompts import Prompts, resolve_classes, resolve_templates
@@ -44,8 +44,6 @@ class Classifier:
     `method` is a method's name, "module:Class", or a callable that makes one from text features.
     Further keywords are its options. Threads can share a Classifier. See docs/api.md.
     """
-
-    _labelled: dict[str, int]  # the user's labels, by the image's key
 
     def __init__(
         self,
@@ -88,7 +86,7 @@ class Classifier:
 
     def encode(self, images: Images) -> Encoded:
         """The images' `.features`, `.aux`, `.paths` and `.errors`. Nothing is learned."""
-        encoded = self._pipeline.run_all(images, self._position, keyed=True)
+        encoded = self._pipeline.run_all(images, self._memory.position, keyed=True)
         if not readable_rows(encoded):  # so nothing has shown the features' width
             shape = (*encoded.views.shape[:2], self._adapter.text.shape[1])
             return replace(encoded, views=encoded.views.new_full(shape, torch.nan))
@@ -97,7 +95,7 @@ class Classifier:
     def encode_batches(self, images: Images) -> Generator[Encoded, None, None]:
         """As `encode`, lazily and a batch at a time, for more images than memory holds."""
         yield from self._pipeline.run(
-            images, itertools.count(self._position), keyed=lambda: bool(self._labelled)
+            images, itertools.count(self._memory.position), keyed=self._has_labels
         )
 
     def predict(
@@ -113,12 +111,15 @@ class Classifier:
         good = batch if len(rows) == len(batch) else selected(batch, rows)
         with self._lock:
             scored = iter(self._score(good, check_flag("adapt", adapt)) if rows else ())
-            self._position += len(batch) if adapt else 0
+            self._memory.position += len(batch) if adapt else 0
         outcomes = zip(batch.paths, batch.errors, strict=True)
         return [Prediction(path=path, error=e) if e else next(scored) for path, e in outcomes]
 
     def teach(self, images: Images, labels: Iterable[str | int] | str | int) -> None:
-        """Learn from labelled examples. A label, a name or an index, is final for its image."""
+        """Learn from labelled examples. A label, a name or an index, is final for its image.
+
+        An image that is taught again counts once, under its latest label.
+        """
         self._adapter.require(Can.TEACH)
         examples = self._pipeline.run_all(images, keyed=True)
         if not len(examples) and isinstance(images, str | os.PathLike):
@@ -130,32 +131,43 @@ class Classifier:
         with self._lock:
             indices = _indices(given, self._prompts.classes)
             if given:
-                self._adapter.teach(self._reduced(examples), indices, examples.aux)
-                self._labelled.update(zip(map(str, examples._keys), indices, strict=True))
+                self._teach(without_errors(examples), indices)
 
     def calibrate(self, images: Images, *, keep: float = 0.95) -> float:
-        """Set `min_similarity` to keep about that share of images like these, and return it."""
+        """Set `min_similarity` to keep about that share of images like these, and return it.
+
+        `set_classes` then sets it anew, from these images.
+        """
         typical = self._pipeline.run_all(images)
         with self._lock:
-            similarity = self._adapter.cosines(self._reduced(typical)).amax(-1)
+            features = self._reduced(typical)
+            similarity = self._adapter.cosines(features).amax(-1)
             self.min_similarity = threshold = threshold_from(similarity, keep)
+            usable = features[similarity.isfinite()]
+            self._memory.calibration = Calibration.of(usable, self._adapter.text, keep)
         return threshold
 
     def set_classes(
         self, classes: ClassSource | ClassList, *, templates: TemplateSource | None = None
     ) -> None:
-        """Add, remove and reorder classes, keeping what was learned for the names that stay."""
+        """Add, remove and reorder classes. A name that stays or comes back has all it learned."""
         prompts, new = self._prompts, resolve_classes(classes)
         with self._lock:
-            old = prompts.classes, prompts.templates
-            previous = new.indices_in(prompts.classes)
-            prompts.set_classes(new, old[1] if templates is None else resolve_templates(templates))
+            memory, old, old_templates = self._memory, prompts.classes, prompts.templates
+            chosen = old_templates if templates is None else resolve_templates(templates)
+            if (new, chosen) == (old, old_templates):
+                return
+            prompts.set_classes(new, chosen)
             try:
-                self._adapter.set_classes(prompts.text, previous)
+                memory.labelled = memory.set_aside.change_classes(
+                    self._adapter, memory.labelled, old, new, prompts.text
+                )
             except Exception:
-                prompts.set_classes(*old)
+                prompts.set_classes(old, old_templates)
                 raise
-            self._labelled = renumbered(self._labelled, previous)
+            if calibration := memory.calibration:
+                memory.calibration = calibration.for_classes(prompts.text, new.indices_in(old))
+                self._adapter.min_similarity = memory.calibration.threshold()
 
     def reset(self) -> None:
         """Forget the images seen and the examples taught."""
@@ -163,7 +175,7 @@ class Classifier:
             self._adapter.reset()
             if self._prompts.tuner is not None:
                 self._prompts.tuner.reset()
-            self._position, self._labelled = 0, {}
+            self._memory = Memory(calibration=self._memory.calibration)
 
     def save(self, path: StrPath, *, notes: Mapping[str, Any] | None = None) -> None:
         """Write the settings and all that was learned, but not the model's weights.
@@ -239,6 +251,7 @@ class Classifier:
     def min_similarity(self, value: float | None) -> None:
         with self._lock:
             self._adapter.min_similarity = value
+            self._memory.calibration = None
 
     def __repr__(self) -> str:
         model = self._setup.main.location.model or "a loaded model"
@@ -259,8 +272,7 @@ class Classifier:
         self._setup, self._prompts, self._adapter = setup, prompts, adapter
         self._pipeline = setup.pipeline(adapter.spec.views)
         self._lock = fork_safe_lock(outer=True)
-        self._position = 0  # images seen, unreadable ones included
-        self._labelled = {}
+        self._memory = Memory()
         self.notes: dict[str, Any] = {}
         if warning := preset_of(adapter.spec.name).warning:
             warnings.warn(warning, stacklevel=3)
@@ -269,10 +281,8 @@ class Classifier:
 
     def _classify(self, images: Images, adapt: bool) -> Iterator[Prediction]:
         # Without adaptation the stream stands still, so the images' order changes nothing.
-        positions = itertools.count(self._position, 1 if adapt else 0)
-        with closing(
-            self._pipeline.run(images, positions, keyed=lambda: bool(self._labelled))
-        ) as batches:
+        positions = itertools.count(self._memory.position, 1 if adapt else 0)
+        with closing(self._pipeline.run(images, positions, keyed=self._has_labels)) as batches:
             for batch in batches:
                 yield from self.predict(batch, adapt=adapt)
 
@@ -282,10 +292,22 @@ class Classifier:
         scores = self._adapter.step(features, tuned=tuned, aux=batch.aux, update=adapt)
         columns = (scores.logits, scores.similarity, scores.rejected, scores.uncertainty)
         predictions = predictions_from(*columns, names=self.classes, paths=batch.paths)
+        labelled = self._memory.labelled
         for row, key in enumerate(batch._keys):
-            if key in self._labelled and not predictions[row].error:
-                predictions[row] = overruled(predictions[row], self._labelled[key], self.classes)
+            if key in labelled and not predictions[row].error:
+                predictions[row] = overruled(predictions[row], labelled[key], self.classes)
         return predictions
+
+    def _has_labels(self) -> bool:
+        return bool(self._memory.labelled)
+
+    def _teach(self, examples: Encoded, indices: list[int]) -> None:
+        latest = {str(key): row for row, key in enumerate(examples._keys)}
+        examples = selected(examples, list(latest.values()))
+        labels = [indices[row] for row in latest.values()]
+        earlier = [self._memory.labelled.get(key) for key in latest]
+        self._adapter.teach_again(self._reduced(examples), labels, earlier, examples.aux)
+        self._memory.labelled.update(zip(latest, labels, strict=True))
 
     def _as_encoded(self, features: Any, aux: Any) -> Encoded:
         features = check_floats("features", features).to(self.device)
@@ -308,7 +330,7 @@ class Classifier:
     def _record(self, notes: Mapping[str, Any] | None = None) -> Record:
         with self._lock:
             parts = self._setup, self._prompts, self._adapter
-            return record_of(*parts, self._position, self._labelled, notes)
+            return record_of(*parts, self._memory, notes)
 
     @classmethod
     def _restore(
@@ -323,8 +345,7 @@ class Classifier:
         setup, prompts, adapter = restored(record, backend, method, device=device, **changes)
         self = cls.__new__(cls)
         self._assemble(setup, prompts, adapter, backend)
-        self._position, self.notes = record.settings["position"], notes_in(record)
-        self._labelled = dict(record.settings["labelled"])
+        self._memory, self.notes = Memory.read(record, *prompts.text.shape), notes_in(record)
         return self
 
 

@@ -1,8 +1,6 @@
 """Makes the Classifier of `classify` or `serve`, or resumes and amends a saved one."""
 
 import os
-import warnings
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +9,11 @@ from typing import Any
 from fastta.core.words import counted, some_of
 from fastta.io.classes import ClassList, class_key
 from fastta.io.gathering import images_in
-from fastta.io.images import class_folders, find_images
-from fastta.io.store import image_key
+from fastta.io.images import image_key
 from fastta.jobs import defaults
 from fastta.jobs.stream.classifier import Classifier
+from fastta.jobs.stream.example_folders import find_examples, teach_examples, warn_of_a_lone_class
 from fastta.jobs.stream.state_file import Progress, digest
-from fastta.methods.contract import Can
 from fastta.methods.factory import choose_method, option_names
 from fastta.methods.prompts import resolve_classes, resolve_templates
 from fastta.methods.registry import PRESETS
@@ -50,21 +47,33 @@ def prepare(
     classes = None if choices.classes is None else resolve_classes(choices.classes)
     given = digest([classes and [classes.names, classes.descriptions], choices.templates])
 
-    if choices.state and os.path.exists(choices.state):
+    is_resumed = choices.state is not None and os.path.exists(choices.state)
+    if choices.state and is_resumed:
         classifier = _resume(choices.state, choices)
         progress = Progress.read(classifier, Path(choices.state))
-        # A server's clients change its classes, and starting it again must not undo that.
-        if not serving or progress.given != given:
-            _change_classes(classifier, progress, classes, choices.templates, tell)
+        if not serving:
+            _change_classes(classifier, progress, classes, choices, tell)
+        elif progress.given != given:  # starting again must not undo what clients did
+            merged = classes and _with_clients_changes(classes, classifier, progress.listed)
+            _change_classes(classifier, progress, merged, choices, tell)
     else:
-        classifier, progress = _create(classes, choices, length), Progress()
+        classifier = _create(classes, choices, length)
+        progress = Progress(listed=list(classifier.classes))
     if classes is not None or choices.templates is not None:
         progress.given = given
+    if classes is not None:
+        progress.listed = list(classes.names)
 
     if examples:
-        listed = classes or ClassList.of(classifier.classes)
-        _teach(classifier, listed, progress, Path(examples), tell)
-        _warn_of_a_lone_class(classifier)
+        found = find_examples(Path(examples), classifier, classes)
+        if not found and not (serving and is_resumed):  # clients may have removed their classes
+            raise ValueError(
+                f"--examples needs a folder named for each class, such as "
+                f"{Path(examples, classifier.classes[0])}, and {examples} has none with images"
+            )
+        if news := teach_examples(found, classifier, progress):
+            tell(news)
+        warn_of_a_lone_class(classifier)
     if typical_images:
         _calibrate(classifier, progress, typical_images, tell)
     elif (threshold := choices.min_similarity) is not None:
@@ -112,80 +121,55 @@ def _change_classes(
     classifier: Classifier,
     progress: Progress,
     classes: ClassList | None,
-    given_templates: list[str] | None,
+    choices: StreamChoices,
     tell: Tell,
 ) -> None:
     old, old_templates = _prompts_of(classifier)
     new = classes or old
-    templates = old_templates if given_templates is None else resolve_templates(given_templates)
+    templates = old_templates if choices.templates is None else resolve_templates(choices.templates)
     if (new, templates) == (old, old_templates):
         return
+    if choices.calibrate or choices.min_similarity is not None:  # it is about to be set anew
+        classifier.min_similarity = None
+    absent = {each.key for each in classifier._memory.set_aside.classes}
+    threshold = classifier.min_similarity
     classifier.set_classes(new, templates=templates)
     keys = set(map(class_key, new.names))
     progress.taught = {key: taught for key, taught in progress.taught.items() if key in keys}
+    progress.calibration = ""
 
-    added = [name for name, at in zip(new.names, new.indices_in(old), strict=True) if at is None]
-    dropped = [name for name, at in zip(old.names, old.indices_in(new), strict=True) if at is None]
-    kept = f"kept {counted(len(new.names) - len(added), 'class', 'classes')}"
-    if "entries" in (stats := classifier._adapter.stats()):
-        entries = sum(stats["entries"])
-        kept += f" with {counted(entries, 'cache entry', 'cache entries')}"
-    changes = f"{kept}; added {some_of(added)}; dropped {some_of(dropped)}"
-    tell(f"The classes or their prompts have changed: {changes}.")
-
-
-def _teach(
-    classifier: Classifier, classes: ClassList, progress: Progress, root: Path, tell: Tell
-) -> None:
-    """Teach the examples that the state has not been taught yet."""
-    folders = class_folders(root)
-    indices = dict(zip(folders, classes.indices_of_folders(f.name for f in folders), strict=True))
-    strangers = [folder.name for folder, index in indices.items() if index is None]
-    found = {
-        (class_key(classes.names[index]), image_key(image)): image
-        for folder, index in indices.items()
-        if index is not None
-        for image in find_images([folder])
+    joined = [name for name, at in zip(new.names, new.indices_in(old), strict=True) if at is None]
+    left = [name for name, at in zip(old.names, old.indices_in(new), strict=True) if at is None]
+    changes = {
+        "added": [name for name in joined if class_key(name) not in absent],
+        "brought back": [name for name in joined if class_key(name) in absent],
+        "set aside": left,
     }
-    if not found:
-        raise ValueError(
-            f"--examples needs a folder named for each class, such as "
-            f"{root / classifier.classes[0]}, and {root} has none with images"
-        )
-    if strangers:
-        warnings.warn(
-            f"passing over examples of no listed class: {some_of(strangers)}", stacklevel=1
-        )
-
-    taught = {(label, key) for label, keys in progress.taught.items() for key in keys}
-    uses = Counter(key for _, key in taught | found.keys())
-    if twice := [str(image) for (_, key), image in found.items() if uses[key] > 1]:
-        warnings.warn(
-            f"examples that count for more than one class: {some_of(twice)}. Keep each in one "
-            "folder, and after moving one begin a new --state, which never forgets an example",
-            stacklevel=1,
-        )
-    new = {example: image for example, image in found.items() if example not in taught}
-    if not new:
-        return
-    classifier.teach(list(new.values()), [label for label, _ in new])
-    for label, key in new:
-        progress.taught.setdefault(label, []).append(key)
-    labels = counted(len({label for label, _ in new}), "class", "classes")
-    tell(f"Taught {counted(len(new), 'example')} of {labels}.")
+    said = [f"kept {counted(len(new.names) - len(joined), 'class', 'classes')}"]
+    said += [f"{change} {some_of(names)}" for change, names in changes.items() if names]
+    tell(f"The classes or their prompts have changed: {'; '.join(said)}.")
+    if classifier.min_similarity not in (threshold, None):
+        tell(f"Calibrated --min-similarity {classifier.min_similarity:.6g} for these classes.")
 
 
-def _warn_of_a_lone_class(classifier: Classifier) -> None:
-    """The cache is asked, because it also knows what was taught from Python."""
-    state = classifier.cache.state_dict() if Can.SAVE in classifier._adapter.can else {}
-    taught = state["examples.counts"].nonzero()[:, 0].tolist() if "examples.counts" in state else []
-    if len(taught) == 1:
-        warnings.warn(
-            f"examples of {classifier.classes[taught[0]]} alone change no result of another "
-            "image, since they only choose among the taught classes: add a folder for a class "
-            "that it is mixed up with",
-            stacklevel=1,
-        )
+def _with_clients_changes(
+    given: ClassList, classifier: Classifier, listed: list[str] | None
+) -> ClassList:
+    """`given`, with the classes that clients have added to `listed`, and without those removed."""
+    current, _ = _prompts_of(classifier)
+    before = set(map(class_key, listed or ()))  # if it is not known, any class may be a client's
+    removed = before - current.indices_by_key().keys()
+    known = before | given.indices_by_key().keys()
+
+    def entries(classes: ClassList, but: set[str]) -> list[tuple[str, tuple[str, ...]]]:
+        pairs = zip(classes.names, classes.descriptions, strict=True)
+        return [pair for pair in pairs if class_key(pair[0]) not in but]
+
+    added = entries(current, but=known)
+    merged = entries(given, but=removed) + added
+    if len(merged) < 2:
+        merged = entries(given, but=set()) + added
+    return ClassList(*zip(*merged, strict=True))
 
 
 def _calibrate(classifier: Classifier, progress: Progress, images: list[Path], tell: Tell) -> None:

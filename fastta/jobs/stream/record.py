@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,30 @@ from torch import Tensor
 
 from fastta.io.classes import ClassList
 from fastta.jobs.setup import Setup
+from fastta.jobs.stream.set_aside import SetAside
 from fastta.methods.adapter import Adapter
+from fastta.methods.cache.calibration import Calibration
 from fastta.methods.contract import Maker
 from fastta.methods.prompts import Prompts
 from fastta.methods.saving import method_settings, method_state, restore_adapter, saved_spec
 from fastta.state.records import Record, nested, unnested
+
+
+@dataclass
+class Memory:
+    """What a Classifier keeps beside its method's own state."""
+
+    position: int = 0  # images seen, unreadable ones included
+    labelled: dict[str, int] = field(default_factory=dict)  # the user's labels, by the image's key
+    set_aside: SetAside = field(default_factory=SetAside)
+    calibration: Calibration | None = None
+
+    @classmethod
+    def read(cls, record: Record, classes: int, dim: int) -> "Memory":
+        saved, tensors = record.settings, record.tensors
+        set_aside = SetAside.read(saved["set_aside"], unnested("set_aside", tensors))
+        calibration = Calibration.read(tensors, classes, dim)
+        return cls(saved["position"], dict(saved["labelled"]), set_aside, calibration)
 
 
 def settings_of(setup: Setup, prompts: Prompts, adapter: Adapter) -> dict[str, Any]:
@@ -27,8 +46,7 @@ def record_of(
     setup: Setup,
     prompts: Prompts,
     adapter: Adapter,
-    position: int,
-    labelled: Mapping[str, int],
+    memory: Memory,
     notes: Mapping[str, Any] | None,
 ) -> Record:
     cache, tensors = method_state(adapter)
@@ -36,8 +54,16 @@ def record_of(
         tensors |= nested("tuner", prompts.tuner.state_dict())
     if notes:
         tensors["notes"] = notes_tensor(notes)
-    learned = {"position": position, "cache": cache, "labelled": dict(labelled)}
-    settings = settings_of(setup, prompts, adapter) | learned
+    if memory.calibration is not None:
+        tensors |= memory.calibration.tensors()
+    set_aside, their_tensors = memory.set_aside.saved()
+    tensors |= nested("set_aside", their_tensors)
+    settings = settings_of(setup, prompts, adapter) | {
+        "position": memory.position,
+        "cache": cache,
+        "labelled": dict(memory.labelled),
+        "set_aside": set_aside,
+    }
     return Record("classifier", settings, tensors)
 
 

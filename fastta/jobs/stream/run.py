@@ -13,7 +13,7 @@ from fastta.io.images import read_image
 from fastta.io.outputs import Output
 from fastta.io.rows import VIDEO_COLUMNS, Row, open_rows
 from fastta.io.video import Footage, is_video
-from fastta.jobs.destination import Destination, sort_rows, warn_of_stale
+from fastta.jobs.destination import Destination, sort_rows
 from fastta.jobs.prediction import NO_FEATURE, row_of
 from fastta.jobs.stream.preparation import StreamChoices, Tell, prepare
 from fastta.jobs.stream.state_file import StateFile, digest
@@ -53,7 +53,7 @@ class StreamRun:
         classes = self.classifier.classes
 
         self._format = destination.row_format(classes, VIDEO_COLUMNS if self._footage else ())
-        self._sorter = destination.sorter(classes)
+        self._sorter = destination.sorter(classes, listed)
         self._state = None
         if choices.state:
             self._state = StateFile(Path(choices.state), self.classifier, self._progress)
@@ -86,7 +86,8 @@ class StreamRun:
             if self._progress.job:
                 self._tell(f"Run the same command again to go on from {self._state_path}.")
             raise
-        warn_of_stale(self._sorter)
+        for line in self._sorter.finish() if self._sorter else ():
+            self._tell(line)
 
     def _work(
         self,

@@ -29,10 +29,14 @@ class Progress:
     calibration: str = ""  # a digest of what `min_similarity` was set from
     precision: str = ""  # of the model that made the rows
     given: str = ""  # a digest of the last --classes and --template
+    listed: list[str] | None = None  # the last --classes, or the first; None in an older file
+    only_summed: bool = False  # the cache has `taught` from an older file, and only as sums
 
     @classmethod
     def read(cls, classifier: Classifier, path: Path) -> "Progress":
-        notes = dict(classifier.notes.get("command", {}))  # none if it was saved from Python
+        if "command" not in classifier.notes:  # it was saved from Python
+            return cls(listed=list(classifier.classes))
+        notes = dict(classifier.notes["command"])
         if journal := notes.pop("journal", None):
             notes["rows"] = _Journal(path).read(**journal)
             notes["job"] = notes["job"] if notes["rows"] else ""

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,7 +13,9 @@ from fastta.core import native
 from fastta.core.checks import check_previous, check_rows, check_text, unit_text
 from fastta.core.tensors import EqualClasses
 from fastta.io.records import write_record
+from fastta.methods.cache.calibration import Calibration
 from fastta.methods.cache.classes import Classes
+from fastta.methods.cache.examples import Examples
 from fastta.methods.cache.layout import check_cache_state
 from fastta.methods.cache.slots import CacheOptions, Slots, Verdict
 from fastta.state.access import StateLock, guarded
@@ -41,6 +43,16 @@ ReferenceT = TypeVar("ReferenceT", bound=Reference)
 CacheT = TypeVar("CacheT", bound="Stateful[Any, Any]")
 
 
+class Kept(NamedTuple):
+    """The parts of a state that grow, up to a limit. They stay on the CPU."""
+
+    examples: Examples
+    calibration: Calibration | None = None
+
+    def tensors(self) -> dict[str, Tensor]:
+        return self.examples.tensors() | (self.calibration.tensors() if self.calibration else {})
+
+
 class Stateful(Generic[OptionsT, ReferenceT]):
     """A subclass describes its tensors, and names the reference method and kernel that use them."""
 
@@ -51,6 +63,7 @@ class Stateful(Generic[OptionsT, ReferenceT]):
     _reference: ReferenceT
     _guard: StateLock
     _state: dict[str, Tensor]
+    _kept: Kept
     _derived: dict[str, Tensor]
     _device: torch.device
     _classes: int
@@ -71,7 +84,11 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         carry_over(self._state, state, self._layout(*text.shape), previous)
         state["text"].copy_(text)
         self._renumber(state, previous)
-        self._install(state)
+        examples, calibration = self._kept
+        if calibration is not None:
+            calibration = calibration.for_classes(text, previous)
+            state["min_similarity"].fill_(_as_bar(calibration.threshold()))
+        self._install(state, Kept(examples.renumbered(previous), calibration))
 
     @guarded
     @uninterrupted()
@@ -80,18 +97,21 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         for name, field in self._layout(self._classes, self._dim).items():
             if field.learned:
                 self._state[name].fill_(field.empty)
+        self._kept = self._kept._replace(examples=self._kept.examples[:0])
         self._refresh()
 
     @guarded
     def state_dict(self) -> dict[str, Tensor]:
         """A copy of every tensor that the results depend on."""
-        return {name: tensor.clone() for name, tensor in self._state.items()}
+        return {
+            name: tensor.clone() for name, tensor in (self._state | self._kept.tensors()).items()
+        }
 
     @guarded
     @uninterrupted()
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         """Take over the state of a cache of the same kind, shape and options, in place."""
-        loaded = self._copy_of(state, self._classes, self._dim, self._device)
+        loaded, kept = self._copy_of(state, self._classes, self._dim, self._device)
         # A captured CUDA graph holds the addresses of the equal classes' indices too.
         has_same_text = torch.equal(loaded["text"], self._state["text"])
         equal_classes = (
@@ -103,6 +123,7 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         for name, tensor in (loaded | self._derive(loaded, equal_classes)).items():
             current[name].copy_(tensor)
         self._reference = self._make_reference(current, _classes_of(current, equal_classes))
+        self._kept = kept
         self._refresh()
 
     @guarded
@@ -111,7 +132,8 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         """Move to `device` in place, as a torch.nn.Module does."""
         target = torch.empty(0, device=device).device
         if target != self._device:
-            self._install(self._copy_of(self._state, self._classes, self._dim, target))
+            state, _ = self._copy_of(self._state, self._classes, self._dim, target)
+            self._install(state, self._kept)
         return self
 
     def save(self, path: StrPath) -> None:
@@ -147,6 +169,7 @@ class Stateful(Generic[OptionsT, ReferenceT]):
     def min_similarity(self, value: float | None) -> None:
         self._options = dataclasses.replace(self._options, min_similarity=value)
         self._state["min_similarity"].fill_(self._threshold())
+        self._kept = self._kept._replace(calibration=None)
 
     def __repr__(self) -> str:
         shape = f"{self._classes} classes, d={self._dim}"
@@ -175,6 +198,10 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         """Tensors that follow from the state and never change, so are not saved."""
         return {}
 
+    def _aux_width(self) -> int:
+        """The width of the aux features that are kept with the examples."""
+        return 0
+
     def _obstacle(self) -> str | None:
         """Why these options cannot run on the kernels, if so."""
         return None
@@ -192,6 +219,10 @@ class Stateful(Generic[OptionsT, ReferenceT]):
     def _settle(self) -> None:
         """Bring the rest into line after the state was made, loaded or reset."""
 
+    def _settle_examples(self) -> None:
+        """Likewise, and after the examples have changed."""
+        self._taught = bool(self._state["examples.counts"].any())
+
     # The rest is the same for all.
 
     def _configure(self, backend: str, options: Mapping[str, Any]) -> None:
@@ -204,7 +235,7 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         return self._kernel_options() | self._state | self._derived
 
     def _threshold(self) -> float:
-        return -math.inf if self._options.min_similarity is None else self._options.min_similarity
+        return _as_bar(self._options.min_similarity)
 
     def _layout(self, classes: int, dim: int) -> Layout:
         return {
@@ -227,19 +258,23 @@ class Stateful(Generic[OptionsT, ReferenceT]):
     @torch.inference_mode(False)
     def _copy_of(
         self, source: Mapping[str, Tensor], classes: int, dim: int, device: torch.device
-    ) -> dict[str, Tensor]:
+    ) -> tuple[dict[str, Tensor], Kept]:
         layout = self._layout(classes, dim)
+        examples = Examples.read(source, classes, dim, self._aux_width())
+        kept = Kept(examples, Calibration.read(source, classes, dim))
+        source = {name: source[name] for name in source.keys() - kept.tensors().keys()}
         source = self._upgrade(source, layout)
         check_cache_state(source, layout)
         state = allocate(layout, device)
         for name, tensor in state.items():
             tensor.copy_(source[name].detach().cpu().to(tensor.dtype))
-        return state
+        return state, kept
 
     @torch.inference_mode(False)
-    def _install(self, state: dict[str, Tensor]) -> None:
+    def _install(self, state: dict[str, Tensor], kept: Kept | None = None) -> None:
         """Switch to `state`. Whatever can fail comes first, so a failure changes nothing."""
         text = state["text"]
+        kept = kept or Kept(Examples.none(text.shape[1], self._aux_width()))
         backend = native.choose_backend(self._requested_backend, text.device, self._obstacle())
         equal_classes = EqualClasses.find(text)
         derived = self._derive(state, equal_classes)
@@ -248,7 +283,7 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         if backend == "native":
             kernel = native.bind(self._kernel_name(), text.device, self._kernel_options() | tensors)
 
-        self._state, self._derived, self._kernel = state, derived, kernel
+        self._state, self._kept, self._derived, self._kernel = state, kept, derived, kernel
         self._reference = self._make_reference(tensors, _classes_of(state, equal_classes))
         self._device, (self._classes, self._dim) = text.device, text.shape
         self._row = text.new_empty(len(text))
@@ -258,11 +293,13 @@ class Stateful(Generic[OptionsT, ReferenceT]):
 
     def _refresh(self) -> None:
         """Read again what the host keeps about the state."""
-        self._taught = bool(self._state["examples.counts"].any())
         threshold = self._state["min_similarity"]
         if bool(threshold != self._threshold()):
-            self.min_similarity = float(threshold) if threshold >= -1 else None
+            value = float(threshold) if threshold >= -1 else None
+            self._options = dataclasses.replace(self._options, min_similarity=value)
+            threshold.fill_(self._threshold())
         self._settle()
+        self._settle_examples()
 
     @guarded
     def _record(self) -> Record:
@@ -277,8 +314,12 @@ class Stateful(Generic[OptionsT, ReferenceT]):
         cache._configure(backend, record.settings["options"])
         classes, dim = check_text("the saved text", record.tensors.get("text")).shape
         target = torch.empty(0, device="cpu" if device is None else device).device
-        cache._install(cache._copy_of(record.tensors, classes, dim, target))
+        cache._install(*cache._copy_of(record.tensors, classes, dim, target))
         return cache
+
+
+def _as_bar(min_similarity: float | None) -> float:
+    return -math.inf if min_similarity is None else min_similarity
 
 
 def _classes_of(state: Mapping[str, Tensor], equal_classes: EqualClasses) -> Classes:

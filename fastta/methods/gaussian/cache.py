@@ -19,6 +19,7 @@ from fastta.methods.gaussian.layout import INVERSE_TEMPERATURE, RECENT, groups_o
 from fastta.methods.gaussian.mathematics import Gaussian
 from fastta.methods.gaussian.migrations import current_state
 from fastta.methods.gaussian.settings import GaussianOptions, GaussianSettings
+from fastta.methods.gaussian.teaching import Correction
 from fastta.methods.gaussian.trend import Trend
 from fastta.state.layout import Layout
 from fastta.state.signals import uninterrupted
@@ -39,6 +40,9 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
     _KIND = "gaussian"
     _Options = GaussianOptions
     _SETTINGS = GaussianSettings()  # a subclass can try others
+    _FLEETING = ("added", "trend.")
+
+    _correction: Correction | None = None
 
     def step(
         self,
@@ -54,15 +58,29 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
         `out` is an fp32 tensor to fill. A feature or aux feature that is all zeros or holds NaN or
         inf gives a row of NaN and is not learned from.
         """
-        if not self._options.use_aux:
-            aux = None
-        elif aux is None and self._options.aux_dim is not None:
+        if aux is None and self._options.aux_width:
             raise ValueError(
                 f"this cache was made with aux_dim={self._options.aux_dim}, so each step needs aux"
             )
-        elif aux is not None and self._options.aux_dim is None:
+        return self._step(features, self._used(aux), update, out)
+
+    def teach(
+        self, features: Tensor, labels: Tensor | Sequence[int] | int, *, aux: Tensor | None = None
+    ) -> None:
+        """Add labelled examples, by class index. They overrule names that they contradict.
+
+        A feature that is taught again replaces its earlier example. Examples without `aux` say
+        nothing about the aux features.
+        """
+        self._teach(features, labels, self._used(aux))
+
+    def _used(self, aux: Tensor | None) -> Tensor | None:
+        if aux is not None and self._options.use_aux and self._options.aux_dim is None:
             raise ValueError("this cache takes no aux: make it with aux_dim, the width of aux")
-        return self._step(features, aux, update, out)
+        return aux if self._options.use_aux else None
+
+    def _aux_width(self) -> int:
+        return self._options.aux_width
 
     def _extra_input(self) -> tuple[str, int]:
         return "aux", self._options.aux_width
@@ -74,8 +92,7 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
         return "GaussianStep"
 
     def _kernel_options(self) -> dict[str, Any]:
-        settings = {f"trend.{name}": value for name, value in vars(self._SETTINGS).items()}
-        settings["trend.sharpness"] = self._SETTINGS.vote_sharpness
+        settings = {f"settings.{name}": value for name, value in vars(self._SETTINGS).items()}
         return super()._kernel_options() | settings
 
     def _make_reference(self, tensors: Mapping[str, Tensor], classes: Classes) -> Gaussian:
@@ -111,10 +128,46 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
             shares /= shares.mean().clamp(min=1e-30)
 
     def _settle(self) -> None:
-        # The host follows the position itself, so that no step has to ask the device for it.
+        self._find_position()
+        self._reference.tie_head()
+
+    def _settle_examples(self) -> None:
+        super()._settle_examples()
+        self._examples = self._kept.examples.to(self._device)
+        self._has_only_summed = len(self._examples) < int(self._state["examples.counts"].sum())
+        self._outdate_correction()
+
+    def _find_position(self) -> None:
+        """The host follows the position itself, so that no step has to ask the device for it."""
         self._position = int(self._reference.slots.tally.sum())
         self._interval = self._options.interval_of(self._position)
-        self._reference.tie_head()
+
+    def _outdate_correction(self) -> None:
+        """The next step fits it, so that examples can be taught one by one at little cost."""
+        self._is_correction_current = False
+        if self._device.type == "cuda" and self._examples:  # a CUDA graph's replay would not
+            self._current_correction()
+
+    @torch.inference_mode(False)
+    def _current_correction(self) -> Correction:
+        held = self._correction
+        if held is not None and self._is_correction_current:
+            return held
+        fitted = self._reference.correction_from(self._examples)
+        place = (fitted.directions.shape, self._device)
+        if held is None or (held.directions.shape, held.directions.device) != place:
+            held = self._correction = fitted
+        for name, tensor in vars(held).items():  # in place, where a CUDA graph reads it
+            tensor.copy_(getattr(fitted, name))
+        self._guard.protect_too([*vars(held).values(), *vars(self._examples).values()])
+        self._is_correction_current = True
+        return held
+
+    def _add_examples(self, features: Tensor, extra: Tensor | None, out: Tensor) -> None:
+        if self._has_only_summed:  # too many to keep, or from a file that kept none
+            super()._add_examples(features, extra, out)
+        if self._examples:
+            out.copy_(self._current_correction().apply(out, _joined(features, extra)))
 
     def _advance(self, features: Tensor, extra: Tensor | None, out: Tensor, update: bool) -> None:
         if not update:
@@ -136,7 +189,7 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
                 )
                 done += count
         except BaseException:  # such as Ctrl-C, after some of the steps
-            self._settle()
+            self._find_position()
             raise
 
     def _learn(self, features: Tensor, aux: Tensor | None, out: Tensor, count: int) -> None:
@@ -149,6 +202,7 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
             super()._advance(features, aux, out, True)
             self._position += count
             self._reference.refit(self._interval)
+            self._outdate_correction()
             self._interval = self._options.interval_of(self._position)
 
     def _reference_step(self, feature: Tensor, extra: Tensor | None, update: bool) -> Tensor:
@@ -160,10 +214,7 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
         length = BLOCK_LENGTH[self._device.type]
         for first in range(0, len(features), length):
             rows = slice(first, first + length)
-            joined = unit(features[rows]).float().contiguous()
-            if extra is not None:
-                joined = torch.cat([joined, unit(extra[rows]).float()], 1)
-                joined.masked_fill_(joined[:, -1:].isnan(), torch.nan)
+            joined = _joined(features[rows], None if extra is None else extra[rows])
             cosines = self._reference.classes.cosines(joined[:, : self._dim])
             logits = out[rows].copy_(self._reference.head_logits(joined, cosines))
             if update:
@@ -174,4 +225,14 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
         return True
 
 
-GAUSSIAN = declare(GaussianCache, GaussianOptions, EVERY_CACHE_CAN | Can.USE_AUX, backend="auto")
+def _joined(features: Tensor, aux: Tensor | None) -> Tensor:
+    """Joined rows. One whose aux is unusable is all NaN."""
+    joined = unit(features).float().contiguous()
+    if aux is not None:
+        joined = torch.cat([joined, unit(aux).float()], -1)
+        joined.masked_fill_(joined[..., -1:].isnan(), torch.nan)
+    return joined
+
+
+_CAN = EVERY_CACHE_CAN | Can.USE_AUX | Can.TEACH_WITH_AUX
+GAUSSIAN = declare(GaussianCache, GaussianOptions, _CAN, backend="auto")

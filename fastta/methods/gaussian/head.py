@@ -21,6 +21,12 @@ class Sums:
     counts: Tensor  # (C,): Σ q, the soft labels
     by_class: Tensor  # (C, D): Σ q x
 
+    def moments(self) -> tuple[Tensor, Tensor]:
+        """The mean and the covariance."""
+        seen = self.seen.clamp(min=1)
+        mean = self.features / seen
+        return mean, (self.squares / seen).addr_(mean, mean, alpha=-1)
+
     def add(self, more: "Sums") -> None:
         for name, total in vars(self).items():
             total += getattr(more, name)
@@ -60,8 +66,7 @@ def fit_head(
     never confident.
     """
     (classes, dim), seen = text.shape, sums.seen.clamp(min=1)
-    mean = sums.features / seen
-    covariance = (sums.squares / seen).addr_(mean, mean, alpha=-1)
+    mean, covariance = sums.moments()
     # 1 if the predictions are even, and C if all go to one class.
     agreements = sums.shares.square().sum() - settings.self_agreement * seen
     crowding = (classes * agreements / seen.square()).clamp(min=1)
@@ -138,10 +143,8 @@ def _discriminant(
     seen = sums.seen.clamp(min=1)
     moments = ((sums.by_class - sums.counts[:, None] * mean) / seen).float()
     directions, spread = torch.empty_like(moments), moments.new_zeros(())
-    aux_share = settings.aux_weight / (1 + settings.aux_weight) if len(mean) > dim else 0
-    spaces = [(1 - aux_share, slice(dim)), (aux_share, slice(dim, None))]
-    for weight, columns in spaces if len(mean) > dim else spaces[:1]:
-        whitening, whitened_variance = _whitening(covariance[columns, columns], seen, settings)
+    for weight, columns in spaces(dim, len(mean), settings.aux_weight):
+        whitening, whitened_variance = whitening_of(covariance[columns, columns], seen, settings)
         whitened = product(moments[:, columns], whitening)
         directions[:, columns] = weight * product(whitened, whitening.T)
         spread += weight * whitened_variance
@@ -160,7 +163,14 @@ def _discriminant(
     return directions * scales[:, None], thresholds
 
 
-def _whitening(
+def spaces(dim: int, width: int, aux_weight: float) -> list[tuple[float, slice]]:
+    """Each model's columns of a joined row, with weights that sum to 1."""
+    if width == dim:
+        return [(1, slice(dim))]
+    return [(1 / (1 + aux_weight), slice(dim)), (aux_weight / (1 + aux_weight), slice(dim, None))]
+
+
+def whitening_of(
     covariance: Tensor, seen: Tensor, settings: GaussianSettings
 ) -> tuple[Tensor, Tensor]:
     """L⁻¹, where L Lᵀ is the covariance plus a ridge, and the total variance that it leaves."""

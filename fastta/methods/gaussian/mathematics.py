@@ -11,9 +11,11 @@ from torch import Tensor
 
 from fastta.core.tensors import product
 from fastta.methods.cache.classes import Classes
+from fastta.methods.cache.examples import Examples
 from fastta.methods.cache.slots import Slots, Verdict
 from fastta.methods.gaussian.head import Head, Sums, fit_head
 from fastta.methods.gaussian.settings import LONGEST_INTERVAL, GaussianOptions, GaussianSettings
+from fastta.methods.gaussian.teaching import Correction, fit_correction
 from fastta.methods.gaussian.trend import Trend, votes
 
 LEAST_LABEL = 1e-20  # subnormal numbers would make a product many times slower on a CPU
@@ -88,6 +90,16 @@ class Gaussian:
         fit_head(self.head, self.sums, lately, text, options, self.settings)
         self.head.follow.copy_(options.follow * self.head.inverse_temperature)
         self.tie_head()
+
+    def correction_from(self, examples: Examples) -> Correction:
+        """It holds until the next refit."""
+        joined, dim = torch.cat([examples.features, examples.aux], 1), examples.features.shape[1]
+        mean = (self.sums.features / self.sums.seen.clamp(min=1)).float()
+        # To the head, an example without aux features has average ones.
+        typical = torch.cat([examples.features, mean[dim:].expand_as(examples.aux)], 1)
+        filled = joined.where(examples.aux.any(1, keepdim=True), typical)
+        logits = self.head_logits(filled, self.classes.cosines(examples.features))
+        return fit_correction(joined, examples.labels, logits, self.sums, dim, self.settings)
 
     def tie_head(self) -> None:
         for by_class in (self.head.directions.T, self.head.offsets, self.head.bias):

@@ -102,3 +102,17 @@ class GaussianSettings:
     belief_slope: float = 1.2  # how fast the prior is believed beyond that
     enough_share: float = 3.0  # a class with this many even shares is plainly present
     least_share: float = 1e-6  # that a forecast gives a class
+
+    # What examples say about the names.
+    trust_prior: float = 4.0  # for trusting the names, while few of the classes have examples
+    misnamed_share: float = 0.1  # of the names that mean nothing, before any example
+    misnamed_handicap: float = 1.5  # of such a class, in deviations of its correction
+
+    # The examples' correction.
+    example_gain: float = 6.0  # logits for an error of 1 in a probability
+    distrust_gain: float = 7.0  # and how many more when the names are not trusted
+    example_ridge: float = 0.15  # against a likeness of 1 between an example and itself
+    example_aux_weight: float = 1.5  # against 1 for the main model's features
+    whitened_share: float = 0.7  # of the likeness; the rest is that of plain features
+    shared_likeness: float = 0.3  # between any two images, which learns how common a class is
+    sharpness_prior: float = 4.0  # for leaving the corrected logits as sharp as they are

@@ -28,6 +28,7 @@ class TdaCache(Cache[TdaOptions, Tda]):
 
     _KIND = "tda"
     _Options = TdaOptions
+    _FLEETING = ("negatives.", "masks")  # a mask holds the indices of other classes
 
     def _own_layout(self, classes: int, dim: int) -> Layout:
         negatives = self._options.negative_capacity

@@ -157,8 +157,7 @@ def test_an_edited_class_list_keeps_what_it_can_and_says_so(classify):
     entries = fastta.load("state").cache.stats()["entries"]
     names = ["unicorn", *reversed(CLASSES[1:])]
     outcome = classify(*RUN, "--classes", ",".join(names), "--min-similarity", "1")
-    kept = f"kept 11 classes with {sum(entries[1:])} cache entries"
-    assert f"{kept}; added unicorn; dropped {CLASSES[0]}." in outcome.err
+    assert f"kept 11 classes; added unicorn; set aside {CLASSES[0]}." in outcome.err
     loaded = fastta.load("state")
     assert (list(loaded.classes), loaded.min_similarity) == (names, 1)
     assert loaded.cache.stats()["entries"] == [0, *reversed(entries[1:])]
@@ -187,20 +186,48 @@ def test_examples_and_calibration_happen_once(classify, monkeypatch, tmp_path):
 def test_examples_of_one_class_change_nothing_and_every_run_says_so(classify, tmp_path):
     draw_folders(tmp_path / "examples", ["star"], each=2)
     (tmp_path / "examples/circle").mkdir()
-    expected = [row["label"] for row in classify("photos").rows]
+    expected = [row["label"] for row in classify("photos", "--method", "rose").rows]
     for _ in range(2):
-        outcome = classify("photos", "--examples", "examples", "--state", "state")
+        outcome = classify("photos", "--method=rose", "--examples=examples", "--state=state")
         assert "examples of star alone change no result" in outcome.err
         assert [row["label"] for row in outcome.rows] == expected
     draw_folders(tmp_path / "more", ["circle"], each=1)
     assert "warning" not in classify("photos", "--examples", "more", "--state", "state").err
 
 
-def test_an_example_that_moved_to_another_class_is_reported(classify, tmp_path):
-    draw_folders(tmp_path / "examples", ["circle", "star"], each=2)
-    assert "warning" not in classify(*RUN, "--examples", "examples").err
-    moved = next(Path("examples/star").iterdir()).rename("examples/circle/moved.png")
-    assert f"more than one class: {moved}." in classify(*RUN, "--examples", "examples").err
+def counts():
+    return fastta.load("state").cache.state_dict()["examples.counts"].tolist()
+
+
+@pytest.mark.parametrize("method", ["gaussian", "rose"])
+def test_an_example_that_moved_counts_for_its_new_class_alone(classify, tmp_path, method):
+    draw_folders(tmp_path / "examples", CLASSES[:2], each=2)
+    flags = [*RUN, "--examples", "examples", "--method", method]
+    classify(*flags)
+    first = next(Path("examples", CLASSES[0]).iterdir())
+    moved = first.rename(f"examples/{CLASSES[1]}/moved.png")
+    assert "Taught 1 example of 1 class" in classify(*flags).err
+    assert counts()[:2] == [1, 3]
+
+    first.write_bytes(moved.read_bytes())
+    assert f"under more than one class: {first}" in classify(*flags).err
+    assert counts()[:2] == [1, 3]
+    moved.unlink()
+    assert "warning" not in classify(*flags).err
+    assert counts()[:2] == [2, 2]
+
+
+def test_a_mistyped_class_loses_nothing_and_the_threshold_follows(classify, tmp_path):
+    draw_folders(tmp_path / "examples", CLASSES[:2], each=3)
+    classify(*RUN, "--examples", "examples", "--calibrate", "examples")
+    before = fastta.load("state")
+
+    outcome = classify(*RUN, "--classes", ",".join(["cricle", *CLASSES[1:]]))
+    assert "Calibrated --min-similarity" in outcome.err
+    assert fastta.load("state").min_similarity != before.min_similarity
+    assert f"brought back {CLASSES[0]}; set aside cricle." in classify(*RUN).err
+    assert counts()[:3] == [3, 3, 0]
+    assert fastta.load("state").min_similarity == pytest.approx(before.min_similarity, abs=1e-5)
 
 
 def test_an_image_that_has_become_readable_is_not_left_with_its_old_error(classify):

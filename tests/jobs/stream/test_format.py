@@ -10,6 +10,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import fastta
+from fastta.cli import main
 from fastta.jobs.stream.state_file import Progress
 from tests.jobs.stream.conftest import probabilities
 
@@ -77,3 +78,52 @@ def test_version_2(tmp_path):
     torch.testing.assert_close(
         probabilities(classifier, later), probabilities(again, later), atol=1e-3, rtol=0
     )
+
+
+@pytest.fixture
+def version_3(tmp_path, monkeypatch):
+    """`gaussian`, taught noise 20 and 21 as cat and 22 and 23 as dog, and calibrated."""
+    monkeypatch.chdir(tmp_path)
+    write_model(Path("model"))
+    Path("state").write_bytes(VERSION_1.with_name("classifier-v3.safetensors").read_bytes())
+    for number, name in enumerate(["cat", "cat", "dog", "dog"]):
+        Path("examples", name).mkdir(parents=True, exist_ok=True)
+        noise(20 + number).save(f"examples/{name}/{number}.bmp")
+    return lambda: fastta.Classifier.load("state", model="model", device="cpu")
+
+
+def test_version_3(version_3):
+    classifier = version_3()
+    assert classifier.min_similarity == pytest.approx(0.0158362, abs=1e-6)
+    expected = [[0.338, 0.2895, 0.3725], [0.3095, 0.3268, 0.3637]]
+    actual = probabilities(classifier, [noise(10), noise(11)])
+    assert actual.numpy() == pytest.approx(np.array(expected), abs=1e-3)
+
+    classifier.teach("examples/cat/0.bmp", "red_fox")
+    assert classifier.cache.state_dict()["examples.counts"].tolist() == [1, 2, 1]
+    with pytest.warns(UserWarning, match="calibrated for other classes"):
+        classifier.set_classes(["cat", "dog"])
+    assert classifier.min_similarity is None
+
+
+def test_the_examples_of_version_3_are_kept_one_by_one_when_they_are_given_again(version_3):
+    before = version_3().cache.state_dict()
+    flags = "--state state --model model --device cpu --examples examples --no-store"
+    assert main(["classify", "examples/cat", *flags.split()]) == 0
+    after = version_3().cache.state_dict()
+    assert after["examples.labels"].tolist() == [0, 0, 1, 1]
+    for name in ("examples.sums", "examples.counts"):
+        torch.testing.assert_close(after[name], before[name], rtol=0, atol=1e-3)
+
+
+def test_version_4(tmp_path):
+    """ROSE, taught noise 20 as cat and 22 as dog and calibrated. Then dog was set aside."""
+    write_model(model := tmp_path / "model")
+    path = VERSION_1.with_name("classifier-v4.safetensors")
+    classifier = fastta.Classifier.load(path, model=model, device="cpu")
+    assert classifier.classes == ("cat", "red_fox")
+    classifier.set_classes("cat,dog,red_fox")
+    assert classifier.cache.state_dict()["examples.labels"].tolist() == [1, 0]
+    assert [(p.label, p.confidence) for p in classifier.classify([noise(22)])] == [("dog", 1)]
+    threshold = classifier.min_similarity
+    assert threshold == pytest.approx(classifier.calibrate(map(noise, range(6))), abs=1e-4)

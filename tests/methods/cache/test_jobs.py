@@ -31,6 +31,52 @@ def test_calibration_keeps_the_share_asked_for(method):
     assert kept.float().mean() == pytest.approx(0.8, abs=0.06)
 
 
+def test_a_calibrated_threshold_follows_the_classes(method):
+    text, features, _ = clip_like(7, 37, 200)
+    cache, belongs = method(text), (features @ text.T).argmax(1) < 4
+    first = cache.calibrate(features, keep=0.8)
+    cache.set_classes(text[:4], range(4))
+    expected = method(text[:4]).calibrate(features[belongs], keep=0.8)
+    assert cache.min_similarity == pytest.approx(expected, abs=1e-6) != first
+
+    with pytest.warns(UserWarning, match="calibrated for other classes, and is off"):
+        cache.set_classes(-text, [None] * 7)
+    assert cache.min_similarity is None
+    cache.set_classes(text, [None] * 7)
+    assert cache.min_similarity == pytest.approx(first, abs=1e-6)
+
+    cache.min_similarity = 0.1
+    cache.set_classes(text[:4], range(4))
+    assert cache.min_similarity == 0.1
+
+
+def test_a_feature_that_is_taught_again_counts_once_under_its_latest_label(make, features):
+    corrected, direct = make(), make()
+    corrected.teach(features[:4], [0, 1, 2, 3])
+    corrected.teach(2 * features[[2, 3, 3]], [2, 5, 4])
+    direct.teach(features[:4], [0, 1, 2, 4])
+    assert_close(corrected.state_dict(), direct.state_dict(), rtol=0, atol=1e-6)
+    assert_close(corrected.step(features), direct.step(features), rtol=0, atol=2e-4)
+
+
+def test_past_the_limit_the_largest_class_loses_its_oldest_but_keeps_its_sum(
+    make, features, monkeypatch
+):
+    monkeypatch.setattr("fastta.methods.cache.examples.MOST_EXAMPLES", 6)
+    labels, together, singly = [1, 2] + [0] * 18, make(), make()
+    together.teach(features[:20], labels)
+    for feature, label in zip(features, labels, strict=False):
+        singly.teach(feature, label)
+    state = together.state_dict()
+    assert_close(state["examples.features"], features[[0, 1, 16, 17, 18, 19]])
+    assert_close(state["examples.sums"][0], features[2:20].sum(0))
+    assert_close(singly.state_dict(), state)
+
+
+BY_MEANS = pytest.mark.parametrize("method", [RoseCache, RoseCache.paper, RtaCache, TdaCache])
+
+
+@BY_MEANS
 def test_examples_add_fifty_times_the_cosine_to_their_mean_and_stay(make, features):
     taught, plain = make(), make()
     taught.teach(features[:7], range(7))
@@ -40,6 +86,7 @@ def test_examples_add_fifty_times_the_cosine_to_their_mean_and_stay(make, featur
     assert_close(added - added[:, :1], expected - expected[:, :1], rtol=0, atol=2e-4)
 
 
+@BY_MEANS
 def test_teaching_some_classes_pulls_no_feature_towards_them(make, features):
     taught, plain = make(), make()
     taught.teach(features[:6], [0, 1, 2] * 2)

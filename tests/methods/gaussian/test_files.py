@@ -8,7 +8,7 @@ import torch
 
 import fastta
 from fastta.core.tensors import unit
-from fastta.methods.gaussian import trend as gaussian_trend
+from fastta.methods.gaussian.settings import GaussianSettings
 from fastta.state.records import read_record
 from tests.methods.gaussian.cases import assert_close, in_batches
 
@@ -80,15 +80,43 @@ def test_version_2_opens_whole_and_goes_on():
     assert_close(cache.step(features, aux=aux, update=False), cooled + learned)
 
 
-def test_version_3_opens_whole_and_goes_on(tmp_path, monkeypatch):
-    """It is the cache of version 2, 30 steps on. The expected logits are the next 10."""
-    saved = read_record(FILES / "v3-gaussian.safetensors")
-    for name, when_saved in {"LEAST_WEIGHT": 0.08, "BELIEF_SLOPE": 1.5, "ENOUGH_SHARE": 2}.items():
-        monkeypatch.setattr(gaussian_trend, name, when_saved)
-    cache = fastta.load(FILES / "v3-gaussian.safetensors", backend="torch")
-    torch.testing.assert_close(cache.state_dict(), saved.tensors, rtol=0, atol=0)
-    cache.save(tmp_path / "state")
-    assert read_record(tmp_path / "state").version == saved.version == 3
+def tensors_of(name):
+    return read_record(FILES / f"{name}.safetensors").tensors
 
-    expected = read_record(FILES / "v3-gaussian-expected.safetensors").tensors
-    assert_close(in_batches(cache, expected["features"], 10, expected["aux"]), expected["logits"])
+
+def load(name, make):
+    """On the back end and the device that `make` stands for."""
+    like = make(torch.eye(2))
+    cache = fastta.load(FILES / f"{name}.safetensors", backend=like.backend, device=like.device)
+    torch.testing.assert_close(
+        cache.state_dict(), tensors_of(name), rtol=0, atol=0, check_device=False
+    )
+    return cache
+
+
+def test_version_3_opens_whole_and_goes_on_as_release_0_2_did(make):
+    """It is the cache of version 2, 30 steps on. The logits are those of the next 10."""
+    rows, cache = tensors_of("v3-gaussian-expected"), load("v3-gaussian", make)
+    logits = in_batches(cache, rows["features"], 10, rows["aux"])
+    assert_close(logits, tensors_of("v3-gaussian-release")["logits"])
+
+
+def test_version_3_gives_its_writers_logits_under_its_writers_settings(make, monkeypatch):
+    earlier = GaussianSettings(least_weight=0.08, belief_slope=1.5, enough_share=2)
+    monkeypatch.setattr(fastta.GaussianCache, "_SETTINGS", earlier)
+    rows, cache = tensors_of("v3-gaussian-expected"), load("v3-gaussian", make)
+    assert_close(in_batches(cache, rows["features"], 10, rows["aux"]), rows["logits"])
+
+
+def test_the_examples_of_version_3_count_as_they_did(make):
+    rows, cache = tensors_of("v3-gaussian-expected"), load("v3-gaussian-taught", make)
+    features, aux = (rows[name].to(cache.device) for name in ("features", "aux"))
+    logits = cache.step(features, aux=aux, update=False)
+    assert_close(logits, tensors_of("v3-gaussian-release")["taught"])
+
+
+def test_version_4_opens_whole_and_goes_on(make):
+    """It is the cache of version 3, taught the first 5 of those rows and calibrated on all 10."""
+    rows, cache = tensors_of("v3-gaussian-expected"), load("v4-gaussian", make)
+    logits = in_batches(cache, rows["features"], 10, rows["aux"])
+    assert_close(logits, tensors_of("v4-gaussian-expected")["logits"])
