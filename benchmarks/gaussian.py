@@ -2,6 +2,7 @@
 
     python benchmarks/gaussian.py accuracy STREAMS    # a folder of feature files
     python benchmarks/gaussian.py feeds STREAMS... [--aux]    # every kind of stream
+    python benchmarks/gaussian.py examples STREAMS... [--aux]    # against a logistic probe
     python benchmarks/gaussian.py photos PHOTOS --model local-dir:MODEL
     python benchmarks/gaussian.py cost [--device cuda]
 
@@ -12,6 +13,7 @@ DOTA takes minutes for each order of a stream with 1,000 classes.
 import argparse
 import dataclasses
 import functools
+import itertools
 import statistics
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +21,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from fitting.feeds import FEEDS, feed
+from fitting.gaussian import run
+from fitting.lessons import LESSONS, lesson
 from shifted_photos import read_stream, shifted
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
 from speed.clock import seconds
 from speed.report import print_table
 from speed.workload import Workload
@@ -112,6 +118,49 @@ def compare_feeds(folders: list[Path], method: str, kinds: list[str], with_aux: 
     print_table(f"{method}: points over zero-shot, mean of {ORDERS} draws", rows)
 
 
+def probe(examples: Features, stream: Features) -> Tensor:
+    """Log-probabilities from a logistic regression on both models' features side by side."""
+    taught, shown = (
+        part.image if part.aux is None else torch.cat([part.image, part.aux], 1)
+        for part in (examples, stream)
+    )
+    logits = torch.full((len(shown), len(stream.text)), -torch.inf)
+    if len(classes := examples.label.unique()) == 1:
+        return logits.index_fill(1, classes, 0)
+    model = LogisticRegression(C=100, max_iter=1000).fit(taught, examples.label)
+    logits[:, classes] = torch.from_numpy(model.predict_log_proba(shown)).float()
+    return logits
+
+
+def figures_of(logits: Tensor, labels: Tensor) -> tuple[float, float, float]:
+    guesses = logits.argmax(1)
+    by_class = 100 * recall_score(labels, guesses, labels=labels.unique(), average="macro")
+    error = calibration_error(logits.softmax(1).amax(1), guesses == labels)
+    return accuracy(logits, labels), by_class, error
+
+
+def compare_examples(folders: list[Path], kinds: list[str], with_aux: bool) -> None:
+    learners = {
+        "no examples": lambda examples, stream: run(stream)[0],
+        "probe": probe,
+        "gaussian": lambda examples, stream: run(stream, examples=examples)[0],
+    }
+    for folder, kind in itertools.product(folders, kinds):
+        rows = {name: {"method": name} for name in learners}
+        figures = {name: [] for name in learners}
+        for source in find_sources(folder, None, 5, None):
+            data = source.content if with_aux else dataclasses.replace(source.content, aux=None)
+            draws = [lesson(kind, data, seed) for seed in range(ORDERS)]
+            for name, learn in learners.items():
+                means = np.mean([figures_of(learn(*d), d.stream.label) for d in draws], 0)
+                figures[name].append(means)
+                rows[name][source.name] = "{:.1f} ({:.1f}) {:.1f}".format(*means)
+        for name, row in rows.items():
+            row["mean"] = "{:.1f} ({:.1f}) {:.1f}".format(*np.mean(figures[name], 0))
+        legend = f"top-1 % (the mean over classes) and calibration error, mean of {ORDERS} draws"
+        print_table(f"{folder.name}, {kind}: {legend}", [*rows.values()])
+
+
 def photo_streams(root: Path, model: str) -> dict[str, Features]:
     """The photos with every second one shifted, and with all of them shifted."""
     names, photos, labels = read_stream(root)
@@ -172,6 +221,10 @@ def main() -> None:
     feeds.add_argument("--method", default="gaussian")
     feeds.add_argument("--kinds", nargs="+", default=[k + r for k in FEEDS for r in ("", REPEATS)])
     feeds.add_argument("--aux", action="store_true")
+    examples = commands.add_parser("examples")
+    examples.add_argument("folders", nargs="+", type=Path)
+    examples.add_argument("--kinds", nargs="+", default=LESSONS, help='or others, as "10 random"')
+    examples.add_argument("--aux", action="store_true")
     commands.add_parser("cost").add_argument("--device", type=torch.device, default="cpu")
     args = parser.parse_args()
 
@@ -179,6 +232,8 @@ def main() -> None:
         cost(args.device)
     elif args.command == "feeds":
         compare_feeds(args.folders, args.method, args.kinds, args.aux)
+    elif args.command == "examples":
+        compare_examples(args.folders, args.kinds, args.aux)
     elif args.command == "photos":
         compare(photo_streams(args.folder, args.model), args.methods, args.kinds)
     else:

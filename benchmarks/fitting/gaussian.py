@@ -1,4 +1,4 @@
-"""GaussianCache, for fit_settings.py. A case is a feed, without the aux features."""
+"""GaussianCache, for fit_settings.py. A case is a feed without aux, or a lesson with any."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from fastta.io.features import Features
 from fastta.methods.gaussian.settings import GaussianSettings
 from fitting import Trial
 from fitting.feeds import FEEDS, feed
+from fitting.lessons import LESSONS, lesson
 
 DEFAULTS = GaussianSettings()
 NEVER = 1e6
@@ -38,6 +39,13 @@ PARTS = {
     "prior": {"belief_slope": 0},
     "fast forecast": {"fast_memory": DEFAULTS.slow_memory},
     "prior's cap": {"enough_share": NEVER},
+    "correction": {"example_gain": 0, "distrust_gain": 0},
+    "single bad names": {"misnamed_share": 1 / NEVER**5},
+    "handicap of bad names": {"misnamed_handicap": 0},
+    "trust under few classes": {"trust_prior": 0},
+    "whitened likeness": {"whitened_share": 0},
+    "shared likeness": {"shared_likeness": 0},
+    "sharpness": {"sharpness_prior": NEVER},
 }
 # Without repeats, many of these would end before the first refit.
 SHORT_FEEDS = ("one-class", "dominant", "pair", "classes", "one-then-all")
@@ -52,8 +60,17 @@ def trials(sets: dict[str, Features], seed: int) -> Iterator[Trial]:
             if kind != "domains" or other is not data:
                 stream = feed(kind + REPEATS * (kind in SHORT_FEEDS), data, other, seed)
                 yield Trial(name, kind, partial(run, stream))
+        for kind in LESSONS:
+            examples, stream = lesson(kind, sets[name], seed)
+            yield Trial(name, kind, partial(run, stream, examples=examples))
 
 
-def run(stream: Features, settings: GaussianSettings) -> tuple[Tensor, Tensor]:
+def run(
+    stream: Features, settings: GaussianSettings = DEFAULTS, examples: Features | None = None
+) -> tuple[Tensor, Tensor]:
     tried = type("Tried", (GaussianCache,), {"_SETTINGS": settings})
-    return tried(stream.text, logit_scale=stream.logit_scale).step(stream.image), stream.label
+    aux_dim = None if stream.aux is None else stream.aux.shape[1]
+    cache = tried(stream.text, logit_scale=stream.logit_scale, aux_dim=aux_dim)
+    if examples is not None:
+        cache.teach(examples.image, examples.label, aux=examples.aux)
+    return cache.step(stream.image, aux=stream.aux), stream.label
