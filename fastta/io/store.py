@@ -17,7 +17,6 @@ from torch import Tensor
 
 from fastta import __version__
 from fastta.core.forks import fork_safe_lock
-from fastta.io.images import image_key as image_key
 from fastta.io.records import write_record
 from fastta.io.store_folder import default_folder, note_growth, note_use
 from fastta.state.records import Record, StrPath, read_record

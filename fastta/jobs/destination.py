@@ -110,11 +110,6 @@ def sort_rows(sorter: Sorter | None, rows: Iterable[Row]) -> None:
             sorter.place(row["path"], row["label"])
 
 
-def warn_of_stale(sorter: Sorter | None) -> None:
-    for line in sorter.finish() if sorter else ():
-        warnings.warn(line, stacklevel=1)
-
-
 def _can_be_sorted(row: Row) -> bool:
     if row["error"]:
         return False
