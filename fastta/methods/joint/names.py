@@ -81,22 +81,21 @@ class Names:
     @cached_property
     def is_guessing(self) -> bool:
         """Whether the images hardly show what sets the names that they get apart from the rest."""
-        rows = self.is_kept.nonzero()[:SAMPLE, 0]
-        differences = normalize(self.text - self.text.mean(0))
-        if len(rows) < self.settings.least_judged:
+        settings, rows = self.settings, self.is_kept.nonzero()[:SAMPLE, 0]
+        if len(rows) < settings.least_judged:
             return False
-        answers = self.answers[rows]
+        answers, differences = self.answers[rows], normalize(self.text - self.text.mean(0))
         alignment = float((self.features[rows] * differences[answers]).sum(1).mean())
         # One class may really fill a folder, but then the images show it clearly.
-        if answers.bincount().max() > self.settings.lopsided_share * len(rows):
-            return alignment < self.settings.lopsided_alignment
-        return alignment < self.settings.least_alignment
+        if answers.bincount().max() > settings.lopsided_share * len(rows):
+            return alignment < settings.lopsided_alignment * (1 - 1 / len(self.text))
+        # A faint difference is still real if alike images agree on it.
+        return alignment < settings.least_alignment and self._changed > settings.faint_changed
 
-    @cached_property
+    @property
     def fits_poorly(self) -> bool:
         """Whether the names are guesses, or often differ among images that are alike."""
-        changed = (self.answers != self.zero_shot.argmax(1))[self.is_kept]
-        return self.is_guessing or bool(changed.float().mean() > self.settings.most_changed)
+        return self.is_guessing or self._changed > self.settings.most_changed
 
     @property
     def cues(self) -> Cues:
@@ -111,6 +110,11 @@ class Names:
         around = strays.around_later(own, self._similarity_around, later.near)
         is_stray = around < self._stray_threshold
         return Cues(zero_shot, logits, self.logit_scale * around, is_stray, later.profiles)
+
+    @cached_property
+    def _changed(self) -> float:
+        """The share of the text's answers that the other images have changed."""
+        return float((self.answers != self.zero_shot.argmax(1))[self.is_kept].float().mean())
 
     @cached_property
     def _similarity_around(self) -> Tensor:

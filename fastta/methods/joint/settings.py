@@ -188,8 +188,10 @@ class JointSettings:
     least_judged: int = 10
     # The names are guesses below this mean cosine of the images to what sets their names apart...
     least_alignment: float = 0.065
-    # ...or below this one...
-    lopsided_alignment: float = 0.125
+    # ...if the other images also change more than this share of their answers.
+    faint_changed: float = 0.25
+    # They are guesses below this cosine, or half of it with two classes...
+    lopsided_alignment: float = 0.14
     # ...if one class has more than this share of the images.
     lopsided_share: float = 0.9
     # The share of the answers that count as guesses when the names are, and the most with labels.
