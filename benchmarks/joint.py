@@ -3,10 +3,11 @@
     python benchmarks/joint.py accuracy FOLDER...    # and calibration, and later images
     python benchmarks/joint.py rivals FOLDER...      # TransCLIP and StatA, on the same draws
     python benchmarks/joint.py strays FOLDER...      # each set, with strays from each of the others
-    python benchmarks/joint.py labels FOLDER... [--plot FILE]   # and the marks, and the audit
+    python benchmarks/joint.py checks FOLDER...      # the images marked to check, and the audit
     python benchmarks/joint.py search FOLDER...      # approximate neighbours against exact ones
 
-Figures are percentages or points, as means over 5 draws. `joint_cost.py` has time and memory.
+Figures are percentages or points, as means over 5 draws.
+`teaching.py` has what labels add, and `joint_cost.py` time and memory.
 """
 
 import argparse
@@ -18,7 +19,6 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from speed.clock import Row
 from speed.report import print_table
 from torch import Tensor
@@ -40,7 +40,6 @@ KINDS = {
     "64": "first:64",
     "one class": "dominated",
 }
-LABEL_COUNTS = range(0, 101, 10)
 AUDITS, AUDIT_SIZES = 500, (30, 100)
 
 Sets = dict[str, Features]
@@ -160,28 +159,6 @@ def report_strays(title: str, sets: Sets) -> None:
     ]
     if rows:
         show(f"{title}: a fifth are strays", rows)
-    rows = []
-    for name, data in sets.items():
-        collection = collect(data)
-        collection.min_similarity = "auto"
-        rows.append({"set": name, "rejected": 100 * collection.rejected.float().mean().item()})
-    show(f"{title}: no strays", rows)
-
-
-def taught_accuracies(
-    collection: Collection, truth: Tensor, rounds: int, mistakes: Tensor | None = None
-) -> list[float]:
-    """From no labels, after each round of ten suggestions. One in each may get a mistake."""
-    collection.forget(collection.taught)
-    found = [accuracy(collection.logits, truth)]
-    for number in range(rounds):
-        asked = collection.suggest(10)
-        collection.teach(asked, truth[asked])
-        if mistakes is not None:
-            slip = asked[3 * number + 1]
-            collection.teach(slip, mistakes[slip])
-        found.append(accuracy(collection.logits, truth))
-    return found
 
 
 def share_of_errors_marked(collection: Collection, truth: Tensor) -> float:
@@ -203,49 +180,26 @@ def audit_coverage(collection: Collection, truth: Tensor, size: int, seeds: rang
     return 100 * fmean(covered)
 
 
-def label_trial(data: Features, seed: int, audits: int) -> tuple[list[float], Row]:
+def check_trial(data: Features, seed: int, audits: int) -> Row:
     data = part(data, draw("first:1000", data.label, seed))
-    collection, truth, classes = collect(data), data.label, len(data.text)
-    marked = share_of_errors_marked(collection, truth)
-    curve = taught_accuracies(collection, truth, len(LABEL_COUNTS) - 1)
-    row = {f"{count} labels": curve[count // 10] for count in (0, 10, 30, 100)}
-    others = truth + torch.from_numpy(np.random.RandomState(seed).randint(1, classes, len(truth)))
-    row["3 of 30 wrong"] = taught_accuracies(collection, truth, 3, others % classes)[-1]
-    collection.forget(collection.taught)
+    collection, truth = collect(data), data.label
+    row = {"marked, × share": share_of_errors_marked(collection, truth)}
     collection.teach(range(30), truth[:30])
-    row["30 random"] = accuracy(collection.logits, truth)
-    row["marked, × share"] = marked
+    row["after 30 labels"] = share_of_errors_marked(collection, truth)
     for size in AUDIT_SIZES:
         seeds = range(seed * audits, (seed + 1) * audits)
         row[f"audit of {size} covers"] = audit_coverage(collection, truth, size, seeds)
-    return curve, row
+    return row
 
 
-def report_labels(title: str, sets: Sets) -> dict[str, np.ndarray]:
-    """1,000 images of each set. Labelled images count as right. The sets share the audits."""
+def report_checks(title: str, sets: Sets) -> None:
+    """1,000 images of each set. The sets share the audits."""
     audits = -(-AUDITS // (len(sets) * len(DRAWS)))
-    curves, rows = {}, []
-    for name, data in sets.items():
-        trials = [label_trial(data, seed, audits) for seed in DRAWS]
-        curves[name] = np.mean([curve for curve, _ in trials], 0)
-        worst_step = {"worst step": float(np.diff(curves[name]).min())}
-        rows.append({"set": name} | means([row for _, row in trials]) | worst_step)
+    rows = [
+        {"set": name} | means([check_trial(data, seed, audits) for seed in DRAWS])
+        for name, data in sets.items()
+    ]
     show(title, rows)
-    return curves
-
-
-def plot_labels(curves: dict[str, dict[str, np.ndarray]], path: Path) -> None:
-    figure = Figure(figsize=(4.8 * len(curves), 3.8), layout="constrained")
-    panels = figure.subplots(1, len(curves), squeeze=False, sharey=True)[0]
-    for axes, (title, by_set) in zip(panels, curves.items(), strict=True):
-        for name, curve in by_set.items():
-            axes.plot(LABEL_COUNTS, curve, "o-", markersize=3, label=name)
-        axes.set(title=title, xlabel="suggested labels, among 1,000 images")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(axis="y", alpha=0.3)
-        axes.legend(frameon=False, ncols=2, fontsize="small")
-    panels[0].set_ylabel("accuracy, %")
-    figure.savefig(path, dpi=100)
 
 
 def report_search(title: str, sets: Sets) -> None:
@@ -273,7 +227,7 @@ REPORTS = {
     "accuracy": report_accuracy,
     "rivals": report_rivals,
     "strays": report_strays,
-    "labels": report_labels,
+    "checks": report_checks,
     "search": report_search,
 }
 
@@ -282,11 +236,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("report", choices=REPORTS)
     parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--plot", type=Path, help="for labels: where to draw the curves")
     args = parser.parse_args()
-    results = {path.stem: REPORTS[args.report](path.stem, read_sets(path)) for path in args.folders}
-    if args.plot and args.report == "labels":
-        plot_labels(results, args.plot)
+    for path in args.folders:
+        REPORTS[args.report](path.stem, read_sets(path))
 
 
 if __name__ == "__main__":

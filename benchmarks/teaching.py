@@ -32,7 +32,7 @@ from torch.nn.functional import normalize
 from fastta import Collection
 from fastta.evaluation.metrics import calibration_error
 
-NO_CLASS = -1
+NO_CLASS = -1  # not imported, since earlier releases keep it elsewhere
 LABEL_COUNTS = (10, 30, 100, 300)
 WRONG_SHARE = 0.08
 

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 from fastta.core.tensors import product
-from fastta.methods.joint.graph import Links
+from fastta.methods.joint.graph import BLOCK, Links
 from fastta.methods.joint.settings import JointSettings
 
 CALIBRATION_ROWS = 2048
@@ -29,7 +29,9 @@ class Evidence:
     def of(
         cls, beliefs: Tensor, embedding: Tensor, sway: float, settings: JointSettings
     ) -> "Evidence":
-        sums = product(beliefs.T, embedding.T)
+        sums = beliefs.new_zeros(beliefs.shape[1], embedding.shape[1])
+        for block, rows in zip(beliefs.split(BLOCK), embedding.split(BLOCK), strict=True):
+            sums += product(block.T, rows.T)  # in blocks, since this product copies its operands
         lengths = 1 + sums.square().sum(1)
         # A tight class is near everything that is like it, so it is asked for more.
         among_members = lengths - 1 - torch.linalg.vector_norm(beliefs, dim=0).square()

@@ -109,7 +109,8 @@ class Prior:
         photo is spoilt, and one blurred cat must not turn away the other cats.
         """
         beliefs = self._beliefs(labelled)
-        chance, spoilt = self._no_class(labelled, beliefs), self._settings.spoilt_chance
+        chance = self._no_class(labelled, beliefs)
+        spoilt = self._settings.spoilt_chance * self.trust  # only the names can tell that it is
         withheld = labels.shares[:, -1:] * spoilt / (chance + spoilt).clamp(min=IMPOSSIBLE)
         return labels.shares + withheld * pad(beliefs, (0, 1), value=-1)
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from fastta.methods.joint.graph import Neighbours
 # An exact search of more images than this, by as many, is slower than building an index.
 EXACT_LIMITS = {"cpu": 15_000, "cuda": 500_000}
 BLOCK_ELEMENTS = 2**22  # of the cosines that are held at once
+QUERIES_AT_ONCE = 8192  # Faiss builds a table of 10 kB for each
 CELLS_SEARCHED = 8
 SHORTLIST = 3  # times the neighbours wanted
 
@@ -48,6 +50,8 @@ def _approximate(embedding: Tensor, queries: Tensor, count: int) -> tuple[Tensor
     faiss.extract_index_ivf(index).nprobe, index.k_factor = CELLS_SEARCHED, SHORTLIST
     index.train(rows[: 40 * cells])  # a random sample, since points are ordered by their hashes
     index.add(rows)
-    cosines, indices = (torch.from_numpy(part) for part in index.search(asked, count))
+    starts = range(0, len(asked), QUERIES_AT_ONCE)
+    found = [index.search(asked[start : start + QUERIES_AT_ONCE], count) for start in starts]
+    cosines, indices = (torch.from_numpy(np.concatenate(p)) for p in zip(*found, strict=True))
     # If the cells hold too few rows, the other places get index −1 and a hugely low cosine.
     return cosines.to(embedding.device), indices.clamp(min=0).to(embedding.device)
