@@ -18,7 +18,7 @@ from fastta.jobs.folder.class_names import fitting_prompts
 from fastta.jobs.folder.labelled import Labelled
 from fastta.jobs.setup import OnProgress, Setup
 from fastta.jobs.team import ALONE, joined_team
-from fastta.methods.joint.collection import Threshold
+from fastta.methods.joint.names import Threshold
 from fastta.methods.prompts import resolve_classes, resolve_templates
 from fastta.models.encoded import Encoded, readable_rows
 from fastta.models.encoder import ModelSource
