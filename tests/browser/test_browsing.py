@@ -23,6 +23,11 @@ def select(tiles, count):
     return [name_on(tiles.nth(place)) for place in range(count)]
 
 
+def usual_class(reviewing):
+    """One that the model gives about a dozen photos, which are then all in sight."""
+    return min(reviewing.review.state()["classes"], key=lambda c: abs(c["count"] - 12))["name"]
+
+
 def label_as(page, name):
     press(page, "Label as…")
     page.keyboard.type(f"{name}\n")
@@ -53,7 +58,7 @@ def test_the_keyboard_labels_many_photos_with_a_new_class_and_renames_it(page, r
 
 
 def test_classes_can_be_merged_and_removed_and_brought_back(page, reviewing):
-    select(browse(page, "ring"), 2)
+    select(browse(page, "Worth a look"), 2)
     label_as(page, "+rnig")
     tab = page.get_by_role("tab", name="rnig")
 
@@ -78,28 +83,30 @@ def test_classes_can_be_merged_and_removed_and_brought_back(page, reviewing):
 
 def test_confirming_during_a_refit_keeps_the_corrections_before_it(open_tab, reviewing):
     page, other = open_tab(), open_tab()
-    tiles, others = browse(page, "star"), browse(other, "star")
+    usual = usual_class(reviewing)
+    tiles, others = browse(page, usual), browse(other, usual)
     with reviewing.refit_held_back():
         (here,) = select(tiles, 1)
-        label_as(page, "moon")
+        label_as(page, "no class")
         expect(page.get_by_title(here)).to_have_count(0)
         page.keyboard.press("Control+a")
         elsewhere = name_on(tiles.nth(1))
         others.and_(other.get_by_title(elsewhere)).click()
-        label_as(other, "gear")
+        label_as(other, "no class")
         press(page, "These are right")
         expect(page.locator("#toast")).to_contain_text("Left 1 photo alone")
-    corrected = {name: label for name, label in reviewing.answers().items() if label != "star"}
-    assert corrected == {here: "moon", elsewhere: "gear"}
-    assert "star" in reviewing.answers().values()
+    corrected = {name: label for name, label in reviewing.answers().items() if label != usual}
+    assert corrected == dict.fromkeys([here, elsewhere], "(no class)")
+    assert usual in reviewing.answers().values()
 
 
 def test_the_dialog_labels_all_that_it_says_though_a_refit_moves_them(page, reviewing):
     tiles = browse(page, "Worth a look")
+    others = f"{tiles.count() - 4} photos"
     with reviewing.refit_held_back():
         select(tiles, 4)
         label_as(page, "gear")
-        expect(page.locator(".shelf .heading .quiet")).to_contain_text("11 photos")
+        expect(page.locator(".shelf .heading .quiet")).to_contain_text(others)
         page.keyboard.press("Control+a")
         chosen = set(map(name_on, tiles.all()))
         press(page, "Label as…")
@@ -107,15 +114,15 @@ def test_the_dialog_labels_all_that_it_says_though_a_refit_moves_them(page, revi
         listed = {tile["name"] for tile in reviewing.review.listing().group("check", "")}
     assert chosen - listed
     page.wait_for_function("import('./static/api.js').then(({ state }) => state.settled)")
-    expect(page.locator("#chooser h2")).to_have_text("Label 11 photos as")
+    expect(page.locator("#chooser h2")).to_have_text(f"Label {others} as")
     page.keyboard.type("moon\n")
-    expect(page.locator("#toast")).to_have_text("11 photos: moon")
+    expect(page.locator("#toast")).to_have_text(f"{others}: moon")
     assert {name for name, label in reviewing.answers().items() if label == "moon"} == chosen
 
 
-def test_reload_and_back_keep_the_place(page):
+def test_reload_and_back_keep_the_place(page, reviewing):
     page.set_viewport_size({"width": 340, "height": 600})
-    browse(page, "star").first.dblclick()
+    browse(page, usual_class(reviewing)).first.dblclick()
     name = look(page, "viewer")
     press(page, "Show more")
     expect(page.locator(".shelf .heading .quiet")).to_contain_text("121 photos")
@@ -138,11 +145,11 @@ def test_reload_and_back_keep_the_place(page):
     assert look(page, "viewer") == name
     page.go_back()
     expect(page.locator("#viewer")).to_be_hidden()
-    expect(page.locator(".shelf h2")).to_have_text("star")
+    expect(page.locator(".shelf h2")).to_have_text(usual_class(reviewing))
 
 
 def test_the_large_view_has_undo_and_no_dead_end(page, reviewing):
-    tiles = browse(page, "star")
+    tiles = browse(page, usual_class(reviewing))
     names = list(map(name_on, tiles.all()))
     page.locator("#grid").press("Enter")
     assert answer(page, "0", view="viewer") == names[0]
@@ -238,3 +245,23 @@ def test_an_edited_photo_is_offered_for_confirming(open_tab, reviewing):
     expect(page.locator("#saved")).to_have_text("1 answer saved")
     expect(tiles).to_have_count(0)
     assert reviewing.answers() == {name: "moon"}
+
+
+def test_a_data_sets_class_folders_are_checked_and_stay_as_they_are(window, reviewing):
+    wrong = next(name for name in NAMES if TRUTH[name] == "ring")
+    for name, label in (TRUTH | {wrong: "arrow"}).items():
+        (reviewing.photos / label).mkdir(exist_ok=True)
+        (reviewing.photos / name).rename(reviewing.photos / label / name)
+    reviewing.arguments[-1] = str(reviewing.photos)
+    reviewing.labels = reviewing.photos / "fastta-labels.csv"
+    reviewing.start()
+    page = window.new_page()
+    page.goto(reviewing.address)
+    expect(page.locator("#ask .finished")).to_be_visible()
+    browse(page, "Labels in doubt").and_(page.get_by_title(wrong)).click()
+    press(page, "The model is right")
+    expect(page.locator("#selection")).to_be_hidden()
+    assert reviewing.answers() == {wrong: "ring"}
+    assert (reviewing.photos / "arrow" / wrong).exists()
+    press(page, "Undo", "header")
+    expect(page.get_by_title(wrong)).to_contain_text("you: arrow")
