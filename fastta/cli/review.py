@@ -1,6 +1,7 @@
 """`fastta review`: a page on this machine, to correct a folder's labels and measure them."""
 
 import argparse
+import os
 from collections import Counter
 from functools import partial
 
@@ -34,9 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from fastta.cli.files import chosen_destination, chosen_images
     from fastta.io.labels import Photos, open_labels
+    from fastta.jobs.destination import check_file_name
     from fastta.web.review.launch import each_once, main_folder, run_review
     from fastta.web.review.session import Review
 
+    if args.labels is not None and not os.path.isdir(args.labels):
+        check_file_name("--labels", args.labels)
     classes = chosen_classes(args.classes, [args.labels] if args.labels else [])
     home = main_folder(args.paths)
     args.sort_into = f"{home}-sorted" if args.sort_into is None else args.sort_into
@@ -59,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
             browser=not args.no_browser,
             on_address=announce,
         )
-    if file.labels.answers and file.is_saved:
-        say(f"Your answers are in {file.path}, where `fastta label` reads them too.")
+        file.save()  # if it has only just gone
+    if file.labels.answers:
+        say(f"Your answers are in {file.path}.")
     return Status.OK

@@ -156,3 +156,11 @@ def test_photos_come_by_number_alone_and_need_the_token(client, reviewing):
         body = {"answers": [{"seen": None, **answer}]}
         assert client.post("/api/answers", json=body).status_code == status
     assert not reviewing.labels.exists()
+
+
+@pytest.mark.parametrize("name", ["", "photo.jpg", "missing/mine.csv"])
+def test_a_name_that_cannot_keep_answers_is_refused_at_the_start(originals, tmp_path, name):
+    reviewing = Reviewing.of_toy_photos(tmp_path, originals)
+    reviewing.arguments[-1] = name and str(tmp_path / name)
+    with pytest.raises(ValueError, match="--labels"):
+        reviewing.start()
