@@ -64,6 +64,6 @@ def run(args: argparse.Namespace) -> int:
             on_address=announce,
         )
         file.save()  # if it has only just gone
-    if file.labels.answers:
+    if file.path.exists():
         say(f"Your answers are in {file.path}.")
     return Status.OK
