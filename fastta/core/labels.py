@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 NO_CLASS = -1
+UNLABELLED = -2
 
 Key = TypeVar("Key")
 

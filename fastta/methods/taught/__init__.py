@@ -1,0 +1,1 @@
+"""What a labelled folder taught, in a bounded form that answers each new image alone."""

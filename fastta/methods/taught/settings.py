@@ -1,0 +1,25 @@
+"""The constants of a taught classifier. docs/taught.md explains the method."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TaughtSettings:
+    # How many images are remembered: enough for the classes and the answers, within these bounds.
+    fewest_remembered: int = 2048
+    most_remembered: int = 8192
+    remembered_a_class: int = 8
+    fitted_a_remembered: int = 8  # the head is fitted on up to this many times as many images
+
+    locality: float = 3.0  # how fast likeness falls as the cosine does
+    noise: float = 0.5  # how far the head may differ from a label that the folder gave
+    answer_noise: float = 0.05  # and from a user's own
+    images_to_outweigh_a_name: float = 2.0
+    blend_prior: float = 1.0  # in images: the pull towards the text model's own logits
+    blend_rows: int = 4096
+
+    familiar_neighbours: int = 3  # an image is as familiar as its likeness to this many others
+    unfamiliar_share: float = 0.05  # of the folder's own images fall below the bar
+
+
+SETTINGS = TaughtSettings()
