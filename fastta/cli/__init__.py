@@ -22,6 +22,7 @@ SUBCOMMANDS = {
     "review": "correct and check a folder's labels on a page in your browser",
     "classify": "label a stream of images, and adapt to them along the way",
     "serve": "classify and adapt behind HTTP",
+    "export": "write a taught classifier as an ONNX file, which runs without torch",
     "eval": "measure methods on labelled images or features",
     "embed": "write the features of images to a file",
     "store": "show, limit or clear the features that are kept for next time",

@@ -1,0 +1,31 @@
+"""Whether new images are like those that a classifier was taught on."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from fastta.methods.taught.lesson import Lesson
+
+# Of images like the folder's, a twentieth are unfamiliar. These shares and counts are far past it.
+_MANY, _FEWEST = 0.25, 4
+
+
+class Familiarity:
+    """Counts only, so that it stays small on a feed."""
+
+    def __init__(self, lesson: Lesson) -> None:
+        self._lesson, self.seen, self.unfamiliar = lesson, 0, 0
+
+    def count(self, spaces: Sequence[Tensor]) -> None:
+        familiarity = self._lesson.memory.familiarity(spaces)
+        self.seen += int(familiarity.isfinite().sum())
+        self.unfamiliar += int((familiarity < self._lesson.familiar_bar).sum())
+
+    def warning(self) -> str | None:
+        if self.unfamiliar < max(_FEWEST, _MANY * self.seen):
+            return None
+        return (
+            f"{self.unfamiliar:,} of {self.seen:,} images are unlike those that it was taught on, "
+            "so expect more mistakes. Give a few answers about them in `fastta review --from`, "
+            "and save it again."
+        )

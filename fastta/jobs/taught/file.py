@@ -1,0 +1,60 @@
+"""The file that `label --save` writes and `--from` reads. docs/state-format.md describes it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from fastta.io.classes import ClassList
+from fastta.io.records import TAUGHT, what_to_do_with
+from fastta.methods.taught.lesson import Lesson
+from fastta.state.records import Record, StrPath, read_record
+
+
+@dataclass(frozen=True)
+class Taught:
+    classes: ClassList
+    templates: tuple[str, ...]
+    models: dict[str, Any]  # as `Setup.settings` gives them
+    min_similarity: float | None
+    lesson: Lesson
+    answered: dict[str, int]  # each remembered answer's row in the memory, by its photo's hash
+
+    def record(self) -> Record:
+        settings = {
+            "classes": self.classes.names,
+            "descriptions": self.classes.descriptions,
+            "templates": self.templates,
+            "models": self.models,
+            "min_similarity": self.min_similarity,
+            "answered": self.answered,
+            "familiar_bar": self.lesson.familiar_bar,
+            "aux_agreement": self.lesson.aux_agreement,
+        }
+        return Record(TAUGHT, settings, self.lesson.tensors())
+
+    @classmethod
+    def of(cls, record: Record, device: torch.device | str = "cpu") -> "Taught":
+        saved = record.settings
+        tensors = {name: tensor.to(device) for name, tensor in record.tensors.items()}
+        return cls(
+            ClassList(tuple(saved["classes"]), tuple(map(tuple, saved["descriptions"]))),
+            tuple(saved["templates"]),
+            saved["models"],
+            saved["min_similarity"],
+            Lesson.of(tensors, saved["familiar_bar"], saved["aux_agreement"]),
+            saved["answered"],
+        )
+
+
+def read_taught(path: StrPath) -> Record:
+    """The record of a taught classifier, or an error that says what else the file is."""
+    try:
+        record = read_record(path)
+    except ValueError as error:
+        raise ValueError(f"{error}. This needs a file from `fastta label --save`") from None
+    if record.kind != TAUGHT:
+        raise ValueError(
+            f"{path} is not from `fastta label --save`: {what_to_do_with(record.kind)}"
+        )
+    return record
