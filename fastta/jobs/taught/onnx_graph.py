@@ -1,5 +1,9 @@
 """A taught classifier as one ONNX graph: resizing, the image towers, and the head."""
 
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -24,6 +28,20 @@ _FILTERS = {
 }
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser advise their own callers, and the result is checked anyway."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)
+
+
+@_quietly()
 def tower_graph(tower: FixedSizeTower, name: str, *, int8: bool) -> onnx.ModelProto:
     """From uint8 images (N, height, width, 3) of any size to the unit features `name`."""
     resizing = tower.prepare.resizing
@@ -39,6 +57,7 @@ def tower_graph(tower: FixedSizeTower, name: str, *, int8: bool) -> onnx.ModelPr
     return onnx.compose.merge_models(resize, network, [("resized", "pixels")])
 
 
+@_quietly()
 def head_graph(head: Head, text: Tensor, min_similarity: float | None) -> onnx.ModelProto:
     """From the features `space0` and `space1` to probabilities."""
 
