@@ -40,6 +40,16 @@ def add_classes_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_from_argument(parser: argparse.ArgumentParser, use: str) -> None:
+    """Adds args.start_from."""
+    parser.add_argument(
+        "--from",
+        dest="start_from",
+        metavar="FILE",
+        help=f"{use} a classifier from `fastta label --save`, with its classes and models",
+    )
+
+
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds args.output, .overwrite, .format, .top_k, .histogram, .sort_into, .copy and .link."""
     group = parser.add_argument_group("output")
@@ -129,7 +139,6 @@ def add_model_arguments(
     )
     group.add_argument(
         "--aux-model",
-        default=aux_model,
         metavar="MODEL",
         help=f"a model that says which images are alike, or none (default: {aux_model or 'none'})",
     )

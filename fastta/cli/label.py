@@ -5,10 +5,12 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastta.cli.arguments import (
+    add_from_argument,
     add_image_arguments,
     add_model_arguments,
     add_output_arguments,
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from fastta.io.labels import Labels
     from fastta.jobs.folder.labelled import Labelled
     from fastta.jobs.folder.labelling import Folder
+    from fastta.jobs.taught.file import Taught
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +52,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the same with N random images, whose labels then measure the accuracy",
     )
+    group.add_argument(
+        "--save",
+        metavar="FILE",
+        help="save all that the folder and your labels taught, for --from and fastta export",
+    )
     add_labelling_arguments(parser)
     add_output_arguments(parser)
     add_split_arguments(parser)
@@ -57,6 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_labelling_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds all that `read_folder` and `label_folder` read."""
     add_image_arguments(parser)
+    add_from_argument(parser, "start from")
     group = parser.add_argument_group("images of no class").add_mutually_exclusive_group()
     group.add_argument(
         "--min-similarity",
@@ -82,9 +91,11 @@ def run(args: argparse.Namespace) -> int:
     from fastta.cli.files import chosen_destination, chosen_images, named_inputs
     from fastta.cli.summary import Summary, label_lines, source_lines
     from fastta.io.earlier_rows import unless_plain_rows
-    from fastta.io.outputs import nothing_lost
+    from fastta.io.outputs import claim_output, nothing_lost
+    from fastta.io.records import write_record
+    from fastta.jobs.destination import check_file_name
 
-    check_classes(args.classes, args.labels)
+    check_classes(args, args.labels)
     started, asks = time.monotonic(), bool(args.suggest or args.audit)
     passed_over: Counter[str] = Counter()
     images, destination = list(chosen_images(args, passed_over)), chosen_destination(args)
@@ -92,12 +103,13 @@ def run(args: argparse.Namespace) -> int:
     from fastta.io.labels import Photos, read_labels
     from fastta.jobs.folder.questions import ask, question_file, with_questions
     from fastta.jobs.folder.results import result_rows, sort_results, write_results
+    from fastta.jobs.taught.saving import unless_answers_are_kept
 
     questions = question_file(destination) if asks else None
-    classes = chosen_classes(args.classes, args.labels)
+    classes, earlier = chosen_start(args, args.labels)
     named = with_questions(args.labels, questions)
     given = read_labels(named, Photos(images), classes, args.paths)
-    folder = read_folder(args, images, classes, given)
+    folder = read_folder(args, images, classes, given, earlier)
     if os.environ.get("RANK", "0") != "0":  # under torchrun, the others only encode
         label_folder(args, folder, None)
         return Status.OK
@@ -106,7 +118,14 @@ def run(args: argparse.Namespace) -> int:
     else:
         inputs = [*named_inputs(args), *args.labels]
         claim = destination.claim(unless_plain_rows(given.covers), inputs)
-    with claim as output:
+    with ExitStack() as claims:
+        output, saved = claims.enter_context(claim), None
+        if args.save is not None:
+            check_file_name("--save", args.save)
+            if destination.file and Path(destination.file).resolve() == Path(args.save).resolve():
+                raise ValueError("--output and --save name the same file")
+            loss = unless_answers_are_kept(folder.answered())
+            saved = claims.enter_context(claim_output(args.save, loss, overwrite=args.overwrite))
         with counting_bar() as advance:
             labelled = label_folder(args, folder, advance)
         rows = result_rows(labelled, destination.top_k)
@@ -116,6 +135,9 @@ def run(args: argparse.Namespace) -> int:
             last_words.append(ask(labelled, questions, **counts))
         else:
             write_results(labelled, rows, destination, output)
+        if saved:
+            write_record(saved, labelled._record())
+            last_words.append(f"Saved what was taught. Use it with --from {args.save}.")
         if args.sort_into:
             last_words.append(sort_results(labelled, rows, destination))
 
@@ -127,40 +149,44 @@ def run(args: argparse.Namespace) -> int:
     return Status.SOME_IMAGES_FAILED if summary.failed else Status.OK
 
 
-def check_classes(classes: str | None, labels: Sequence[str]) -> None:
-    if classes is None and not any(map(os.path.isdir, labels)):
+def check_classes(args: argparse.Namespace, labels: Sequence[str]) -> None:
+    if args.classes is None and args.start_from is None and not any(map(os.path.isdir, labels)):
         raise ValueError("give the classes, as in --classes cat,dog,fox")
 
 
-def chosen_classes(classes: str | None, labels: Sequence[str]) -> "ClassList":
-    """Those of --classes, or else of a folder of class folders among --labels."""
+def chosen_start(
+    args: argparse.Namespace, labels: Sequence[str]
+) -> tuple["ClassList", "Taught | None"]:
+    """The classes of --classes, --from or a folder among --labels, and what --from holds."""
+    check_classes(args, labels)
     from fastta.jobs.folder.labelling import classes_for
+    from fastta.jobs.taught.file import load_taught
 
-    check_classes(classes, labels)
-    return classes_for(classes, labels)
+    earlier = load_taught(args.start_from)
+    return classes_for(args.classes, labels, earlier), earlier
 
 
 def read_folder(
     args: argparse.Namespace,
     images: list[Path],
     classes: "ClassList",
-    given: "Labels | None" = None,
+    given: "Labels",
+    earlier: "Taught | None",
 ) -> "Folder":
     from fastta.jobs.folder.labelling import Folder
 
-    return Folder.read(images, classes, args.templates, args.min_similarity, given)
+    return Folder.read(images, classes, args.templates, args.min_similarity, given, earlier)
 
 
 def label_folder(
     args: argparse.Namespace, folder: "Folder", progress: Callable[[int, int], object] | None
 ) -> "Labelled":
     from fastta.io.gathering import images_in
-    from fastta.jobs.setup import Setup
     from fastta.jobs.team import joined_team
 
     typical = images_in(args.calibrate, "--calibrate") if args.calibrate else None
     with joined_team() as team:
-        labelled = folder.label(Setup(**chosen_models(args), team=team), progress)
+        labelled = folder.label(folder.setup(**chosen_models(args), team=team), progress)
     if typical:
         labelled.calibrate(typical)
     return labelled

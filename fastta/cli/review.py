@@ -7,7 +7,7 @@ from functools import partial
 
 from fastta.cli.arguments import add_copy_arguments, at_least
 from fastta.cli.console import Status, say
-from fastta.cli.label import add_labelling_arguments, chosen_classes, label_folder, read_folder
+from fastta.cli.label import add_labelling_arguments, chosen_start, label_folder, read_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.labels is not None and not os.path.isdir(args.labels):
         check_file_name("--labels", args.labels)
-    classes = chosen_classes(args.classes, [args.labels] if args.labels else [])
+    classes, earlier = chosen_start(args, [args.labels] if args.labels else [])
     home = main_folder(args.paths)
     args.sort_into = f"{home}-sorted" if args.sort_into is None else args.sort_into
     images, destination = each_once(chosen_images(args, Counter())), chosen_destination(args)
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
             say(f"Your answers go to {file.path}. Stop with Ctrl-C. The page is at")
             print(address, flush=True)
 
-        folder = read_folder(args, images, file.labels.classes, file.labels)
+        folder = read_folder(args, images, file.labels.classes, file.labels, earlier)
         run_review(
             Review(file, title=home.name, folder=args.sort_into),
             partial(label_folder, args, folder),

@@ -125,6 +125,10 @@ def label_lines(labelled: "Labelled") -> list[str]:
             f"The audit lacks answers for {counted(waiting, 'image')}. Leaving out the hard ones "
             "would flatter it."
         )
+    if copies := sum(original is not None for original in labelled.duplicate_of):
+        lines.append(
+            f"{counted(copies, 'image is', 'images are')} nearly the same as another: see duplicate_of."
+        )
     if warning := labelled.warning:
         lines.append(f"fastta: warning: {warning}")
     return lines

@@ -3,11 +3,13 @@
 import csv
 import itertools
 import json
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 from fastta.core.words import counted
+from fastta.io.images import EXTENSIONS
 from fastta.io.labels import NO_CLASS_CELL
 from fastta.io.labels.entries import is_typed_over
 from fastta.io.labels.stamps import Stamp
@@ -86,7 +88,11 @@ def _is_plain(row: Row) -> bool:
     has_words = all(row[column] in words for column, words in _WORDS.items() if column in row)
     has_stamp = Stamp.read(row.get("photo_hash", "")).cell == row.get("photo_hash", "")
     is_whole = ("error" in row) != ("confidence" in row)
-    return has_words and has_stamp and is_whole and all(map(_is_number, numbers))
+    original = row.get("duplicate_of")
+    has_path = (
+        not original or Path(original).suffix.lower() in EXTENSIONS or os.path.exists(original)
+    )
+    return has_path and has_words and has_stamp and is_whole and all(map(_is_number, numbers))
 
 
 def _is_number(cell: str | float) -> bool:

@@ -15,7 +15,8 @@ from fastta.io.spreadsheet import as_text, path_as_text
 
 Row = dict[str, Any]
 COLUMNS = ("path", "label", "confidence", "similarity", "uncertainty", "error")
-LABEL_COLUMNS = ("labelled_by", "check", "correction", "photo_hash")  # what `label` adds
+# What `label` adds, and what `classify` adds for a video.
+LABEL_COLUMNS = ("labelled_by", "check", "correction", "photo_hash", "duplicate_of")
 VIDEO_COLUMNS = ("time",)
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -38,6 +39,8 @@ class Format:
             return json.dumps(row) + "\n"
         top = [value for entry in row["top"] for value in entry.values()]
         cells = [row[column] for column in COLUMNS[1:]] + (top or [None] * 2 * self.top_k)
+        if original := row.get("duplicate_of"):  # written as in its own row, to be found there
+            row = row | {"duplicate_of": path_as_text(original)}
         cells += [row[column] for column in self.last_columns]
         guarded = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
         return _csv_line([path_as_text(row["path"]), *guarded])

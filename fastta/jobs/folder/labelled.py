@@ -13,14 +13,20 @@ from fastta.core.tensors import product
 from fastta.io.classes import ClassList, ClassSource, class_key
 from fastta.io.inputs import Images
 from fastta.io.labels import Labels
+from fastta.io.records import write_record
 from fastta.jobs.folder.audit import Audit, Named
 from fastta.jobs.folder.class_names import advice_on, fitting_prompts
+from fastta.jobs.near_copies import Thumbnails, find_originals
 from fastta.jobs.prediction import Prediction, overruled, predictions_from
 from fastta.jobs.setup import Setup
+from fastta.jobs.taught.familiarity import Familiarity
+from fastta.jobs.taught.file import Taught
+from fastta.jobs.taught.saving import lesson_of
 from fastta.methods.joint.collection import Collection
 from fastta.methods.prompts import Prompts, resolve_classes
 from fastta.methods.threshold import threshold_from
 from fastta.models.encoded import Encoded, selected, without_errors
+from fastta.state.records import Record, StrPath
 
 _ROWS_AT_ONCE = 4096
 
@@ -35,7 +41,12 @@ class Labelled(Sequence[Prediction]):
         setup: Setup,
         options: dict[str, Any],
         given: Labels,
+        earlier: Taught | None = None,
     ) -> None:
+        self._keys, self._earlier, self._unfamiliar = encoded._keys, earlier, None
+        if earlier:
+            self._unfamiliar = Familiarity(earlier.lesson)
+            self._unfamiliar.count([s for s in (encoded.features, encoded.aux) if s is not None])
         self.paths, self._errors, self._encoded = encoded.paths, encoded.errors, encoded
         self._prompts, self._setup, self._options = prompts, setup, options
         self._given, self._classes, self._photos = given, given.classes, given.photos
@@ -49,6 +60,9 @@ class Labelled(Sequence[Prediction]):
         encoder = self._setup.main
         encoded = selected(vars(self).pop("_encoded"), range(len(self)), encoder.device)
         options = {"aux": encoded.aux, "logit_scale": encoder.logit_scale, **self._options}
+        if self._earlier:
+            features, aux, *_ = *self._earlier.lesson.memory.spaces, None
+            options["_remembered"] = features, aux, self._earlier.labels_among(self._classes)
         return Collection(encoded.features, self._prompts.text, **options)
 
     @cached_property
@@ -83,9 +97,21 @@ class Labelled(Sequence[Prediction]):
 
     @property
     def warning(self) -> str | None:
-        """What is wrong with the class names and what to do next, or None."""
+        """What is wrong with the class names or the images, and what to do next, or None."""
+        if self._unfamiliar and not self.collection.taught and self._unfamiliar.warning():
+            return self._unfamiliar.warning()
         trouble = self.collection.name_trouble
         return advice_on(trouble, self.classes) if trouble else None
+
+    @cached_property
+    def duplicate_of(self) -> list[int | None]:
+        """For each image, the index of the one that it is a copy or near-copy of, or None."""
+        keys = [None if error else key for key, error in zip(self._keys, self._errors, strict=True)]
+        return find_originals(keys, self.paths, Thumbnails(self._setup.store))
+
+    def save(self, path: StrPath) -> None:
+        """Write all that the images and your answers taught, as a classifier for `fastta.load`."""
+        write_record(path, self._record())
 
     def model_view(self, indices: Sequence[int]) -> torch.Tensor:
         """(len(indices), C), on the CPU: probabilities as the other labels and images give them."""
@@ -143,6 +169,14 @@ class Labelled(Sequence[Prediction]):
 
     def __repr__(self) -> str:
         return f"<Labelled: {len(self):,} images, {len(self.classes):,} classes>"
+
+    def _record(self) -> Record:
+        collection, templates = self.collection, self._prompts.templates
+        lesson, answered = lesson_of(collection, self.audit.answers, self._keys, self._earlier)
+        # The automatic threshold needs a folder's neighbours, so the head learns what it rejected.
+        threshold = None if collection._threshold == "auto" else collection.min_similarity
+        models = self._setup.settings()
+        return Taught(self._classes, templates, models, threshold, lesson, answered).record()
 
     def _set_classes(
         self, new: ClassList, previous: Sequence[int | None] | None, from_answers: Container[str]

@@ -17,6 +17,7 @@ from fastta.jobs import defaults
 from fastta.jobs.folder.class_names import fitting_prompts
 from fastta.jobs.folder.labelled import Labelled
 from fastta.jobs.setup import OnProgress, Setup
+from fastta.jobs.taught.file import Taught, load_taught
 from fastta.jobs.team import ALONE, joined_team
 from fastta.methods.joint.names import Threshold
 from fastta.methods.prompts import resolve_classes, resolve_templates
@@ -32,6 +33,7 @@ def label(
     classes: ClassSource | None = None,
     *,
     labels: StrPath | Sequence[StrPath] = (),
+    start_from: StrPath | None = None,
     model: ModelSource | None = None,
     pretrained: StrPath | None = None,
     aux_model: ModelSource | None = defaults.AUX_MODEL,
@@ -52,6 +54,8 @@ def label(
     Such a folder also gives the `classes` if they are left out. The answers that `fastta review`
     keeps for the images count too, unless `labels` is or holds "none".
 
+    `start_from` is a file from `save`. It gives the classes, the models and all that was taught.
+
     `min_similarity` is "auto", a cosine or None. `progress(done, total)` is called as images are
     encoded. With `distributed`, the processes of torchrun share the encoding, and each gets the
     whole result. The other arguments are those of `fastta.Classifier`.
@@ -59,7 +63,8 @@ def label(
     named = [labels] if isinstance(labels, str | os.PathLike) else list(labels)
     inputs = [images] if isinstance(images, str | os.PathLike) else []
     has_files = any(name != WITHOUT_OWN for name in named)
-    class_list, given = classes_for(classes, named), None
+    earlier = load_taught(start_from)
+    class_list, given = classes_for(classes, named, earlier), None
     # Anything but paths may be large, and is read only as it is encoded.
     if _are_paths(images) or distributed or has_files:
         listed: list[Any] = list(one_by_one(images))
@@ -72,14 +77,31 @@ def label(
                 _log.info(f"Using your labels in {source}")
         elif has_files:
             raise ValueError("a labels file needs images that are paths: use Labelled.teach")
-    folder = Folder.read(images, class_list, templates, min_similarity, given)
+    folder = Folder.read(images, class_list, templates, min_similarity, given, earlier)
+    models: dict[str, Any] = {
+        "model": model,
+        "pretrained": pretrained,
+        "device": device,
+        "store": store,
+    }
+    models |= {"batch_size": batch_size, "workers": workers}
+    # A default must not stand in the way of what `start_from` was made with.
+    if aux_model != defaults.AUX_MODEL:
+        models["aux_model"] = "none" if aux_model is None else aux_model
+    if precision != "auto":
+        models["precision"] = precision
     with joined_team() if distributed else nullcontext(ALONE) as team:
-        running = (device, precision, batch_size, workers, store, team)
-        return folder.label(Setup(model, pretrained, aux_model, *running), progress, backend)
+        return folder.label(folder.setup(**models, team=team), progress, backend)
 
 
-def classes_for(classes: ClassSource | ClassList | None, labels: Sequence[StrPath]) -> ClassList:
-    """`classes`, or else those of the first folder of class folders among `labels`."""
+def classes_for(
+    classes: ClassSource | ClassList | None,
+    labels: Sequence[StrPath],
+    earlier: Taught | None = None,
+) -> ClassList:
+    """`classes`, or else those of `earlier`, or of the first folder of class folders in `labels`."""
+    if classes is None and earlier:
+        return earlier.classes
     source = next(filter(os.path.isdir, labels), None) if classes is None else classes
     if source is None:
         raise ValueError(
@@ -97,6 +119,7 @@ class Folder:
     templates: tuple[str, ...]
     min_similarity: Threshold
     given: Labels | None  # the user's own
+    earlier: Taught | None  # what other folders have taught
 
     @classmethod
     def read(
@@ -106,15 +129,37 @@ class Folder:
         templates: TemplateSource | None,
         min_similarity: Threshold,
         given: Labels | None = None,
+        earlier: Taught | None = None,
     ) -> "Folder":
         threshold: Any = None if min_similarity in ("none", -1) else min_similarity
         if threshold not in (None, "auto"):
             check_number("min_similarity", threshold, -1, 1)
         class_list = given.classes if given else resolve_classes(classes)
-        return cls(images, class_list, resolve_templates(templates), threshold, given)
+        if earlier:
+            templates = templates or earlier.templates
+            has_same_prompts = class_list.prompts(
+                resolve_templates(templates)
+            ) == earlier.classes.prompts(earlier.templates)
+            if threshold == "auto" and earlier.min_similarity is not None and has_same_prompts:
+                threshold = earlier.min_similarity
+        return cls(images, class_list, resolve_templates(templates), threshold, given, earlier)
+
+    def setup(self, **keywords: Any) -> Setup:
+        """With the models that the keywords name, or else those of `earlier`, or the defaults."""
+        if self.earlier:
+            return Setup.restore(self.earlier.models, **keywords)
+        return Setup(**{"aux_model": defaults.AUX_MODEL, **keywords})
+
+    def answered(self) -> list[str]:
+        """The hashes of the photos that have an answer, here or in `earlier`."""
+        here = map(self.given.photos.hash, self.given.answers) if self.given else ()
+        return [*here, *(self.earlier.answered_among(self.classes) if self.earlier else ())]
 
     def label(self, setup: Setup, progress: OnProgress | None, backend: str = "auto") -> Labelled:
-        from_answers = self.given.changes.new if self.given else ()
+        from_answers = [
+            *(self.given.changes.new if self.given else ()),
+            *(self.earlier.classes.names if self.earlier else ()),
+        ]
         prompts = fitting_prompts(setup, self.classes, self.templates, from_answers)
         encoded = self._encode(setup, progress)
         given = self.given or Labels(Photos(encoded.paths), self.classes)
@@ -122,7 +167,7 @@ class Folder:
         if not readable_rows(encoded):
             raise ValueError(_nothing_read(encoded))
         options = {"min_similarity": self.min_similarity, "backend": backend}
-        return Labelled(encoded, prompts, setup, options, given)
+        return Labelled(encoded, prompts, setup, options, given, self.earlier)
 
     def _encode(self, setup: Setup, progress: OnProgress | None) -> Encoded:
         images: Any = self.images

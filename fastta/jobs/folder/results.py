@@ -29,6 +29,8 @@ def result_rows(labelled: Labelled, top_k: int) -> list[Row]:
         row["correction"] = NO_CLASS_CELL if is_no_class else None
         stamp = Stamp.of(labelled._photos.hash(index), row["path"], row["label"] or "")
         row["photo_hash"] = stamp.cell or None
+        original = labelled.duplicate_of[index]
+        row["duplicate_of"] = None if original is None else labelled.paths[original]
         rows.append(row)
     return rows
 
@@ -52,4 +54,5 @@ def write_results(
 
 def sort_results(labelled: Labelled, rows: list[Row], destination: Destination) -> str:
     """Fill `--sort-into`, tidy what an earlier run left there, and say what was done."""
-    return destination.sort(labelled.classes, rows)
+    groups = [row["duplicate_of"] or row["path"] for row in rows]
+    return destination.sort(labelled.classes, rows, groups)

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from fastta.core.labels import NO_CLASS, UNLABELLED
 from fastta.io.classes import ClassList
 from fastta.io.records import TAUGHT, what_to_do_with
 from fastta.methods.taught.lesson import Lesson
@@ -19,6 +21,16 @@ class Taught:
     min_similarity: float | None
     lesson: Lesson
     answered: dict[str, int]  # each remembered answer's row in the memory, by its photo's hash
+
+    def labels_among(self, classes: ClassList) -> Tensor:
+        """The remembered answers as indices of `classes`. Those of a class that it lacks are none."""
+        indices = [UNLABELLED if i is None else i for i in self.classes.indices_in(classes)]
+        labels = self.lesson.memory.labels
+        return labels.new_tensor([*indices, UNLABELLED, NO_CLASS])[labels]
+
+    def answered_among(self, classes: ClassList) -> list[str]:
+        labels = self.labels_among(classes).tolist()
+        return [key for key, row in self.answered.items() if labels[row] != UNLABELLED]
 
     def record(self) -> Record:
         settings = {
@@ -58,3 +70,7 @@ def read_taught(path: StrPath) -> Record:
             f"{path} is not from `fastta label --save`: {what_to_do_with(record.kind)}"
         )
     return record
+
+
+def load_taught(path: StrPath | None) -> Taught | None:
+    return None if path is None else Taught.of(read_taught(path))

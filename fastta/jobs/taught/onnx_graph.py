@@ -1,11 +1,10 @@
 """A taught classifier as one ONNX graph: resizing, the image towers, and the head."""
 
 import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 import tempfile
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
