@@ -21,7 +21,7 @@ from fastta.methods.tuning.step import TuningOptions
 from fastta.models.encoded import Encoded, joined, selected
 from fastta.models.encoder import Encoder, ModelSource
 from fastta.models.location import DEFAULT_WEIGHTS, Location
-from fastta.models.pipeline import Pipeline
+from fastta.models.pipeline import OnDecoded, Pipeline
 from fastta.models.views import ViewOptions
 from fastta.state.records import StrPath
 
@@ -72,13 +72,33 @@ class Setup:
     ) -> Prompts:
         return Prompts(self.main, classes, templates, tuning)
 
-    def pipeline(self, views: ViewOptions = PLAIN, *, with_aux: bool = True) -> Pipeline:
+    def pipeline(
+        self,
+        views: ViewOptions = PLAIN,
+        *,
+        with_aux: bool = True,
+        on_decoded: OnDecoded | None = None,
+    ) -> Pipeline:
         aux = self.aux if with_aux else None
-        return Pipeline(self.main, views, aux, batch_size=self._batch_size, workers=self._workers)
+        return Pipeline(
+            self.main,
+            views,
+            aux,
+            batch_size=self._batch_size,
+            workers=self._workers,
+            on_decoded=on_decoded,
+        )
 
-    def encode_all(self, images: Images, progress: OnProgress | None = None) -> Encoded:
+    def encode_all(
+        self,
+        images: Images,
+        progress: OnProgress | None = None,
+        *,
+        on_decoded: OnDecoded | None = None,
+    ) -> Encoded:
         """The features, on the CPU, of images whose number is not known beforehand."""
-        with closing(self.pipeline().run(images, keyed=lambda: True, to_the_end=True)) as batches:
+        pipeline = self.pipeline(on_decoded=on_decoded)
+        with closing(pipeline.run(images, keyed=lambda: True, to_the_end=True)) as batches:
             return _collected(batches, 0, progress)
 
     def encode_rows(
@@ -89,13 +109,14 @@ class Setup:
         *,
         views: ViewOptions = PLAIN,
         reduce: Callable[[Encoded], Encoded] = lambda batch: batch,
+        on_decoded: OnDecoded | None = None,
     ) -> Encoded:
         """The features of a whole set, by row and on the CPU, for every member of the team.
 
         `order` has the rows in the order in which to encode them. A row seeds its image's views.
         """
         own = order[self.team.rank :: self.team.size]
-        pipeline = self.pipeline(views, with_aux=views.views == 1)
+        pipeline = self.pipeline(views, with_aux=views.views == 1, on_decoded=on_decoded)
         with closing(pipeline.run(Selection(image_at, own), own, keyed=lambda: True)) as batches:
             shards = self.team.gather((own, _collected(map(reduce, batches), len(own), progress)))
         by_row = torch.tensor([row for rows, _ in shards for row in rows]).argsort().tolist()

@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from fastta.core.devices import send_stacked
@@ -35,6 +36,8 @@ VIEWS_A_THREAD = 4  # at least, since each of the CPU's threads takes images of 
 MAX_BATCH_SIZE = 65_536
 MAX_WORKERS = 256
 _IMAGE_ERRORS = (OSError, ValueError, MemoryError)
+
+OnDecoded = Callable[[str, ImageSource, Image.Image], object]  # told a key, a source and its pixels
 
 
 @dataclass
@@ -130,7 +133,9 @@ class Pipeline:
         *,
         batch_size: int | None = None,
         workers: int | None = None,
+        on_decoded: OnDecoded | None = None,
     ) -> None:
+        self._on_decoded = on_decoded
         self._device = encoder.device
         margins = [DECODE_MARGIN] * (views.views == 1) + [DECODE_MARGIN_FOR_VIEWS]
         sides = [margin * max(*encoder.size, *(aux or encoder).size) for margin in margins]
@@ -218,6 +223,8 @@ class Pipeline:
             try:
                 with opened_image(source, min_side=self._min_side) as image:
                     item.pixels = {lane: lane.views.prepare(image) for lane in lanes}
+                    if self._on_decoded and item.key:
+                        self._on_decoded(item.key, source, image)
             except _IMAGE_ERRORS as error:
                 item.error = _cause(error)
         return item

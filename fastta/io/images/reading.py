@@ -116,14 +116,14 @@ def _open(content: bytes, min_side: int | None) -> Header:
         return jpeg.open_jpeg(content, min_side)
     if content.startswith(tiff.SIGNATURES) and (header := tiff.open_tiff(content)):
         return header
-    image = _identify(content)
+    image = identify(content)
     pixels = checked_pixels(image.size, MAX_CAMERA_PIXELS if image.format == "HEIF" else MAX_PIXELS)
     if decoder := _deep_colour_decoder(image, content):
         return Header(4 * pixels, lambda: _from_samples(decoder(content), image))
     return Header(pixels, lambda: image)
 
 
-def _identify(content: bytes) -> Image.Image:
+def identify(content: bytes) -> Image.Image:
     """As Image.open, whose own limit on pixels is one setting for the user's whole program."""
     for factory, accepts in (Image.OPEN[name] for name in _formats()):
         if accepts and accepts(content[:16]) is True:

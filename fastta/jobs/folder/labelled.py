@@ -41,9 +41,11 @@ class Labelled(Sequence[Prediction]):
         setup: Setup,
         options: dict[str, Any],
         given: Labels,
+        thumbnails: Thumbnails,
         earlier: Taught | None = None,
     ) -> None:
-        self._keys, self._earlier, self._unfamiliar = encoded._keys, earlier, None
+        self._keys, self._thumbnails = encoded._keys, thumbnails
+        self._earlier, self._unfamiliar = earlier, None
         if earlier:
             self._unfamiliar = Familiarity(earlier.lesson)
             self._unfamiliar.count([s for s in (encoded.features, encoded.aux) if s is not None])
@@ -107,7 +109,7 @@ class Labelled(Sequence[Prediction]):
     def duplicate_of(self) -> list[int | None]:
         """For each image, the index of the one that it is a copy or near-copy of, or None."""
         keys = [None if error else key for key, error in zip(self._keys, self._errors, strict=True)]
-        return find_originals(keys, self.paths, Thumbnails(self._setup.store))
+        return find_originals(keys, self.paths, self._thumbnails)
 
     def save(self, path: StrPath) -> None:
         """Write all that the images and your answers taught, as a classifier for `fastta.load`."""

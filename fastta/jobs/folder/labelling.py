@@ -16,6 +16,7 @@ from fastta.io.labels import WITHOUT_OWN, Labels, Photos, read_labels
 from fastta.jobs import defaults
 from fastta.jobs.folder.class_names import fitting_prompts
 from fastta.jobs.folder.labelled import Labelled
+from fastta.jobs.near_copies import Thumbnails
 from fastta.jobs.setup import OnProgress, Setup
 from fastta.jobs.taught.file import Taught, load_taught
 from fastta.jobs.team import ALONE, joined_team
@@ -161,23 +162,25 @@ class Folder:
             *(self.earlier.classes.names if self.earlier else ()),
         ]
         prompts = fitting_prompts(setup, self.classes, self.templates, from_answers)
-        encoded = self._encode(setup, progress)
+        thumbnails = Thumbnails(setup.store)
+        encoded = self._encode(setup, progress, thumbnails)
+        thumbnails.flush()
         given = self.given or Labels(Photos(encoded.paths), self.classes)
         encoded = _without_replaced(encoded, given.photos)
         if not readable_rows(encoded):
             raise ValueError(_nothing_read(encoded))
         options = {"min_similarity": self.min_similarity, "backend": backend}
-        return Labelled(encoded, prompts, setup, options, given, self.earlier)
+        return Labelled(encoded, prompts, setup, options, given, thumbnails, self.earlier)
 
-    def _encode(self, setup: Setup, progress: OnProgress | None) -> Encoded:
+    def _encode(self, setup: Setup, progress: OnProgress | None, thumbnails: Thumbnails) -> Encoded:
         images: Any = self.images
         if not isinstance(images, list) or not (setup.team.size > 1 or _are_paths(images)):
-            return setup.encode_all(images, progress)
+            return setup.encode_all(images, progress, on_decoded=thumbnails.add)
         setup.team.check_agreement([setup.main.identity, len(images), self.classes.names])
         order = list(range(len(images)))
         if _are_paths(images):  # by name, so that their order can't change a feature's last bit
             order.sort(key=lambda row: os.fspath(images[row]))
-        return setup.encode_rows(images.__getitem__, order, progress)
+        return setup.encode_rows(images.__getitem__, order, progress, on_decoded=thumbnails.add)
 
 
 def _without_replaced(encoded: Encoded, photos: Photos) -> Encoded:

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from fastta.io.images import ImageSource, image_key, opened_image, read_content
-from fastta.io.images.reading import _identify
+from fastta.io.images.reading import identify
 from fastta.io.store import FeatureStore
 
 GREY_SIDE, COLOUR_SIDE = 48, 12
@@ -62,9 +62,12 @@ class Thumbnails:
         missing = [key for key in files if key not in self._known]
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             list(pool.map(lambda key: self._read(key, files[key]), missing))
+        self.flush()
+        return {key: self._known[key] for key in files if key in self._known}
+
+    def flush(self) -> None:
         if self._stored:
             self._stored.flush()
-        return {key: self._known[key] for key in files if key in self._known}
 
     def _read(self, key: str, paths: list[str]) -> None:
         for path in paths:
@@ -80,5 +83,5 @@ def _full_size(source: ImageSource, decoded: Image.Image) -> tuple[int, int]:
     """A large image is decoded at a fraction of the size that its file states."""
     if isinstance(source, bytes):
         with suppress(OSError, ValueError):  # a format that Pillow does not read
-            return _identify(source).size
+            return identify(source).size
     return source.size if isinstance(source, Image.Image) else decoded.size

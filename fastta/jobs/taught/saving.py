@@ -8,7 +8,7 @@ from torch import Tensor
 from fastta.core.labels import UNLABELLED
 from fastta.core.tensors import product
 from fastta.core.words import counted
-from fastta.io.labels.stamps import HASH_DIGITS
+from fastta.io.labels.photos import HASH_DIGITS
 from fastta.io.outputs import LossCheck
 from fastta.io.records import TAUGHT, description_of, unless_it_holds
 from fastta.jobs.taught.file import Taught

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fastta.core import native
 from fastta.core.checks import check_floats, check_previous, check_rows, unit_text
-from fastta.core.labels import NO_CLASS, renumbered
+from fastta.core.labels import NO_CLASS, UNLABELLED, renumbered
 from fastta.core.options import check_integer, check_number
 from fastta.core.tensors import product, unit
 from fastta.io.records import write_record
@@ -23,7 +23,6 @@ from fastta.methods.joint.mathematics import TorchBackend
 from fastta.methods.joint.names import Names, Threshold
 from fastta.methods.joint.points import DistinctImages, as_spaces, is_usable
 from fastta.methods.joint.remembered import (
-    UNLABELLED,
     PointTable,
     checked_remembered,
     with_remembered,

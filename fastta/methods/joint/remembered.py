@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastta.core.labels import UNLABELLED
 from fastta.core.tensors import unit
 from fastta.methods.joint.points import DistinctImages, as_spaces
 from fastta.methods.joint.search import find_neighbours
 
-UNLABELLED = -2
 SAME_PHOTO = 0.9999  # a cosine, since remembered features may have been rounded
 
 

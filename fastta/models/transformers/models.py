@@ -77,7 +77,7 @@ def _towers(read: Callable[[], Any], helpers: dict[str, Any], request: Request) 
 
     processor, traits, image, text = helpers["image_processor"], request.traits, None, None
     if traits is None:
-        identity, logit_scale = _identify(read(), processor)
+        identity, logit_scale = identify(read(), processor)
     if request.image or traits is None:
         network = all_but("text_model", "text_projection")
         image, size = image_tower(network, processor, network.config.model_type in WITH_TEXT)
@@ -87,7 +87,7 @@ def _towers(read: Callable[[], Any], helpers: dict[str, Any], request: Request) 
     return Towers(traits, image, text)
 
 
-def _identify(network: Any, processor: Any) -> tuple[str, float | None]:
+def identify(network: Any, processor: Any) -> tuple[str, float | None]:
     """The model's hash, and its logit scale."""
     config = network.config
     has_text = config.model_type in WITH_TEXT

@@ -16,7 +16,7 @@ from fastta.jobs.folder.audit import UNREADABLE
 from fastta.web.review.snapshot import Snapshot
 
 Json = dict[str, Any]
-Group = Literal["class", "none", "check", "yours", "disputed", "edited"]
+Group = Literal["class", "none", "check", "yours", "disputed", "edited", "copies"]
 
 NUMBER_KEYS = 9
 CHOICES = 5  # where the classes outnumber the keys
@@ -43,6 +43,7 @@ class Listing:
                 "check": len(self._to_check()),
                 "edited": len(given.to_confirm),
                 "disputed": len(self._disputed()),
+                "copies": model.copies,
                 "yours": len(given.answers),
                 "none": model.size_of(NO_CLASS),
             },
@@ -94,6 +95,7 @@ class Listing:
             "yours": lambda: sorted(answers, key=lambda index: (answers[index].label or "", index)),
             "disputed": self._disputed,
             "edited": lambda: sorted(self.given.to_confirm),
+            "copies": self._copies,
         }
         return self.tiles(members[kind]())
 
@@ -123,9 +125,11 @@ class Listing:
     def _tile(self, index: int, label: int, confidence: float, check: bool) -> Json:
         answer, earlier = self.given.answers.get(index), self.given.to_confirm.get(index)
         is_disputed = self._is_disputed(index)
+        names, original = self.given.photos.names, self.model.duplicate_of[index]
         return {
             "id": index,
-            "name": self.given.photos.names[index],
+            "name": names[index],
+            "copy_of": None if original is None else names[original],
             "label": answer.label if answer else self.model.name_of(label),
             "by": "model" if answer is None else "audit" if answer.audit else "user",
             "confidence": round(confidence, 4),
@@ -141,6 +145,14 @@ class Listing:
         members = torch.isin(self.model.labels, torch.tensor(labels, dtype=torch.int64))
         own = [index for index, answer in self.given.answers.items() if answer.label == name]
         return self._least_sure_first(self._unanswered(members)) + sorted(own)
+
+    def _copies(self) -> list[int]:
+        """Each original, followed by its copies."""
+        groups: dict[int, list[int]] = {}
+        for index, original in enumerate(self.model.duplicate_of):
+            if original is not None:
+                groups.setdefault(original, [original]).append(index)
+        return [index for group in groups.values() for index in group]
 
     def _to_check(self) -> Tensor:
         """Without the user's own labels: those in doubt are a group of their own."""

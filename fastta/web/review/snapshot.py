@@ -28,6 +28,8 @@ class Snapshot:
             self.labels - UNREADABLE, minlength=len(given.classes.names) + 2
         ).tolist()
         self.to_check = labelled.to_check.cpu()
+        self.duplicate_of = labelled.duplicate_of
+        self.copies = len(self.duplicate_of) - self.duplicate_of.count(None)
         self.warning = labelled.warning
         self.questions = labelled.suggest(QUESTIONS, exclude=skipped)
         self.audit = labelled.audit.sample(QUESTIONS)

@@ -32,6 +32,19 @@ onClick(find("#download"), "The table was not made.", () =>
 
 onClick(find("#sort"), "The photos were not all sorted.", () => call("export/folders", {}));
 
+onClick(find("#make-split"), "The training set was not made.", () =>
+  call("export/training-set", {
+    split: find("#split").value,
+    leave_out_unsure: find("#only-sure").checked,
+  }),
+);
+
+onClick(find("#save"), "The classifier was not saved.", async () => {
+  const name = `${state.title}.safetensors`;
+  await download("export/classifier", name);
+  return `Use it with: fastta classify NEW-PHOTOS --from ${name}`;
+});
+
 find("#unreadable").ontoggle = async () => {
   const files = await call("unreadable").catch(() => []); // the banner says why
   const items = files.map(({ name, error }) =>
@@ -56,6 +69,7 @@ export function update() {
   find("#unreadable").hidden = !unreadable;
   find("#unreadable summary").textContent = `${counted(unreadable, "file")} could not be read`;
   find("#folder").textContent = state.folder;
+  find("#split-folder").textContent = `${state.folder}-split`;
   find("#file").textContent = state.file;
   updateSummary();
 }
