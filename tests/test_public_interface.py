@@ -20,7 +20,8 @@ MEMBERS = {
     "Method": "step",
     "check_method": "",
     "label": "",
-    "Collection": """forget logits min_similarity neighbours predict rejected save set_classes
+    "Collection": """disputed forget logits min_similarity name_trouble neighbours
+        predict rejected save set_classes
         similarity suggest taught teach to_check""",
     "Prediction": "confidence error index label path probabilities similarity to_dict uncertainty",
     "GaussianCache": CACHE,

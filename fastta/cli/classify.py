@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastta.cli.arguments import (
+    add_from_argument,
     add_image_arguments,
     add_model_arguments,
     add_output_arguments,
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_method_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     """Adds all that `stream_choices` reads but the classes."""
+    add_from_argument(parser, "answer each image alone, with")
     group = parser.add_argument_group("adaptation")
     group.add_argument(
         "--method",
@@ -104,7 +106,7 @@ def stream_choices(args: argparse.Namespace, *, is_feed: bool) -> "StreamChoices
     running = chosen_models(args) | {"backend": args.backend}
     if is_feed and not args.store:  # its images seldom come again, and would crowd out others
         running["store"] = False
-    names = ("classes", "templates", "method", "state", "examples", "calibrate")
+    names = ("classes", "templates", "method", "state", "start_from", "examples", "calibrate")
     named = {name: getattr(args, name) for name in names}
     return StreamChoices(options=options, running=running, min_similarity=threshold, **named)
 
@@ -130,7 +132,7 @@ def run(args: argparse.Namespace) -> int:
 
         images = footage_of(found, args.fps) or found
         choices = stream_choices(args, is_feed=not isinstance(images, list))
-        seed = None if args.keep_order else args.seed
+        seed = None if args.keep_order or args.start_from else args.seed
         job = StreamRun(images, choices, destination, say, seed=seed)
         return _follow(args, job, output, append, passed_over)
 
@@ -153,6 +155,7 @@ def _follow(
     passed_over: Counter[str],
 ) -> int:
     from fastta.cli.summary import Summary
+    from fastta.jobs.stream.classifier import Classifier
 
     started, summary = time.monotonic(), Summary(passed_over)
     summary.add(job.finished_rows())
@@ -165,14 +168,17 @@ def _follow(
         job.run(output, count, append=append)
 
     classifier, seconds = job.classifier, time.monotonic() - started
-    backend = getattr(classifier.cache, "backend", None)
-    method = (
-        f"{classifier.method} ({f'{backend} back end, ' if backend else ''}{classifier.device})"
+    backend = (
+        getattr(classifier.cache, "backend", None) if isinstance(classifier, Classifier) else None
     )
+    where = f"{backend} back end, {classifier.device}" if backend else classifier.device
+    method = args.start_from or f"{classifier.method} ({where})"
     how = f"into {len(classifier.classes):,} classes with {method} in {seconds:.1f} s"
     lines = summary.histogram() if args.histogram else []
     lines += summary.lines("Classified", how, classifier.route, classifier.min_similarity)
-    if job.total and args.method is None and args.state is None:
+    if not isinstance(classifier, Classifier):
+        lines += [f"fastta: warning: {classifier.warning}"] if classifier.warning else []
+    elif job.total and args.method is None and args.state is None:
         lines.append("For a whole folder, fastta label is more accurate.")
     say("\n".join(lines))
     return Status.SOME_IMAGES_FAILED if summary.failed else Status.OK

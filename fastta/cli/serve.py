@@ -48,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"others can reach --host {args.host}: give --token, or set FASTTA_TOKEN")
 
     from fastta.io.outputs.locks import sole_writer
+    from fastta.jobs.stream.classifier import Classifier
     from fastta.jobs.stream.preparation import prepare
     from fastta.jobs.stream.state_file import StateFile
     from fastta.web.guard import AccessGuard, loopback_hosts
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
         port = listener.getsockname()[1]
         classifier, progress = prepare(stream_choices(args, is_feed=True), say, serving=True)
         save = None
-        if args.state:
+        if args.state and isinstance(classifier, Classifier):
             progress.job, progress.total, progress.rows = "", 0, []  # an earlier run's are outdated
             save = partial(StateFile(Path(args.state), classifier, progress).save, last=True)
             save()  # a file that can't be written shows now

@@ -46,6 +46,8 @@ class Summary:
         causes = [] if min_similarity is None else [f"similarity below {min_similarity:.6g}"]
         if self._given_no_class:
             causes.append(f"you gave them ({self._given_no_class:,}) or images like them no class")
+        elif self.rejected and not causes:
+            causes.append("they are like images that were taught as no class")
         if causes:
             count = self.rejected + self._given_no_class
             lines.append(f"{count:,} got no label: {', or '.join(causes)}.")

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -84,6 +85,10 @@ class Answering(ABC):
     def _position(self) -> int:
         """The place of the next image in the stream, which seeds its views."""
         return 0
+
+    @abstractmethod
+    def _stats(self) -> dict[str, Any]:
+        """Counts of what became of the images so far."""
 
     @abstractmethod
     def _has_labels(self) -> bool:

@@ -1,27 +1,21 @@
 """Images in, predictions out."""
 
-import itertools
 import os
 import warnings
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from functools import partial
 from operator import index
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from fastta.core.checks import check_floats, check_rows
 from fastta.core.forks import fork_safe_lock
-from fastta.core.options import check_flag
-from fastta.core.tensors import unit
 from fastta.io.classes import ClassList, ClassSource, TemplateSource, class_key
 from fastta.io.inputs import Images
 from fastta.io.records import write_record
 from fastta.jobs import defaults
+from fastta.jobs.answering import Answering
 from fastta.jobs.prediction import Prediction, overruled, predictions_from
 from fastta.jobs.setup import Setup
 from fastta.jobs.stream.migrations import current_classifier
@@ -32,12 +26,12 @@ from fastta.methods.contract import Can, Maker
 from fastta.methods.factory import CUSTOM, choose_method, preset_of
 from fastta.methods.prompts import Prompts, resolve_classes, resolve_templates
 from fastta.methods.threshold import threshold_from
-from fastta.models.encoded import Encoded, readable_rows, selected, without_errors
+from fastta.models.encoded import Encoded, selected, without_errors
 from fastta.models.encoder import ModelSource
 from fastta.state.records import Record, StrPath, read_record
 
 
-class Classifier:
+class Classifier(Answering):
     """Labels images with a model such as CLIP or SigLIP, and adapts to them as they go by.
 
     The default `model` is SigLIP, or ViT-B-16 if only `pretrained` is given.
@@ -75,45 +69,6 @@ class Classifier:
         self._assemble(setup, prompts, adapter, backend)
         if min_similarity is not None:
             self.min_similarity = min_similarity
-
-    def classify(self, images: Images, *, adapt: bool = True) -> Iterator[Prediction]:
-        """A prediction for each image, lazily and in the order given: `encode`, then `predict`.
-
-        It learns a batch at a time, so stopping early leaves it having learned from the rest of
-        the current batch too. With `adapt=False` it learns nothing.
-        """
-        return self._classify(images, check_flag("adapt", adapt))
-
-    def encode(self, images: Images) -> Encoded:
-        """The images' `.features`, `.aux`, `.paths` and `.errors`. Nothing is learned."""
-        encoded = self._pipeline.run_all(images, self._memory.position, keyed=True)
-        if not readable_rows(encoded):  # so nothing has shown the features' width
-            shape = (*encoded.views.shape[:2], self._adapter.text.shape[1])
-            return replace(encoded, views=encoded.views.new_full(shape, torch.nan))
-        return encoded
-
-    def encode_batches(self, images: Images) -> Generator[Encoded, None, None]:
-        """As `encode`, lazily and a batch at a time, for more images than memory holds."""
-        yield from self._pipeline.run(
-            images, itertools.count(self._memory.position), keyed=self._has_labels
-        )
-
-    def predict(
-        self,
-        features: Encoded | Tensor | np.ndarray,
-        *,
-        aux: Tensor | np.ndarray | None = None,
-        adapt: bool = True,
-    ) -> list[Prediction]:
-        """A prediction for each row of what `encode` gave, or of this model's (B, d) features."""
-        batch = features if isinstance(features, Encoded) else self._as_encoded(features, aux)
-        rows = readable_rows(batch)
-        good = batch if len(rows) == len(batch) else selected(batch, rows)
-        with self._lock:
-            scored = iter(self._score(good, check_flag("adapt", adapt)) if rows else ())
-            self._memory.position += len(batch) if adapt else 0
-        outcomes = zip(batch.paths, batch.errors, strict=True)
-        return [Prediction(path=path, error=e) if e else next(scored) for path, e in outcomes]
 
     def teach(self, images: Images, labels: Iterable[str | int] | str | int) -> None:
         """Learn from labelled examples. A label, a name or an index, is final for its image.
@@ -228,15 +183,6 @@ class Classifier:
         return self._adapter.method
 
     @property
-    def device(self) -> torch.device:
-        return self._setup.main.device
-
-    @property
-    def route(self) -> str:
-        """How images are encoded on this machine, in words."""
-        return self._setup.route
-
-    @property
     def settings(self) -> dict[str, Any]:
         """All that the results depend on, apart from what was learned, as `save` writes it."""
         with self._lock:
@@ -259,9 +205,8 @@ class Classifier:
 
     def __reduce__(self) -> tuple[Any, ...]:
         spec = self._adapter.spec
-        method: str | Maker | None = (
-            None  # for ours the record is enough: a lambda can't be pickled
-        )
+        # For one of ours the record is enough, and a lambda could not be pickled.
+        method: str | Maker | None = None
         if spec.contract and not type(self.cache).__module__.startswith("fastta."):
             method = spec.contract.make if spec.name == CUSTOM else spec.name
         arguments = (self._record(), self.device, self._backend, method)
@@ -279,15 +224,24 @@ class Classifier:
         if setup.aux and adapter.method is not None and not adapter.takes_aux:
             warnings.warn(f"{self.method} makes no use of the aux model's features", stacklevel=3)
 
-    def _classify(self, images: Images, adapt: bool) -> Iterator[Prediction]:
-        # Without adaptation the stream stands still, so the images' order changes nothing.
-        positions = itertools.count(self._memory.position, 1 if adapt else 0)
-        with closing(self._pipeline.run(images, positions, keyed=self._has_labels)) as batches:
-            for batch in batches:
-                yield from self.predict(batch, adapt=adapt)
+    @property
+    def _width(self) -> int:
+        return self._adapter.text.shape[1]
+
+    @property
+    def _position(self) -> int:
+        return self._memory.position
+
+    def _stats(self) -> dict[str, Any]:
+        return self._adapter.stats()
+
+    def _answer(self, readable: Encoded, count: int, adapt: bool) -> list[Prediction]:
+        with self._lock:
+            predictions = self._score(readable, adapt) if len(readable) else []
+            self._memory.position += count if adapt else 0
+        return predictions
 
     def _score(self, batch: Encoded, adapt: bool) -> list[Prediction]:
-        check_rows("features", batch.features, self._adapter.text.shape[1], self.device)
         features, tuned = self._prompts.reduce(batch.views, update=adapt)
         scores = self._adapter.step(features, tuned=tuned, aux=batch.aux, update=adapt)
         columns = (scores.logits, scores.similarity, scores.rejected, scores.uncertainty)
@@ -308,20 +262,6 @@ class Classifier:
         earlier = [self._memory.labelled.get(key) for key in latest]
         self._adapter.teach_again(self._reduced(examples), labels, earlier, examples.aux)
         self._memory.labelled.update(zip(latest, labels, strict=True))
-
-    def _as_encoded(self, features: Any, aux: Any) -> Encoded:
-        features = check_floats("features", features).to(self.device)
-        rows = torch.atleast_2d(
-            check_rows("features", features, self._adapter.text.shape[1], self.device)
-        )
-        if aux is not None:
-            aux = torch.atleast_2d(unit(check_floats("aux", aux))).float().to(self.device)
-            if len(aux) != len(rows):
-                raise ValueError(f"there are {len(rows)} features but {len(aux)} rows of aux")
-        blank: list[str | None] = [None] * len(rows)
-        return Encoded(
-            paths=blank, errors=blank, views=unit(rows).float()[:, None], aux=aux, _keys=blank
-        )
 
     def _reduced(self, examples: Encoded) -> Tensor:
         """(N, d) features as the method would get them."""

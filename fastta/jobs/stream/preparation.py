@@ -14,6 +14,8 @@ from fastta.jobs import defaults
 from fastta.jobs.stream.classifier import Classifier
 from fastta.jobs.stream.example_folders import find_examples, teach_examples, warn_of_a_lone_class
 from fastta.jobs.stream.state_file import Progress, digest
+from fastta.jobs.taught.classifier import TaughtClassifier
+from fastta.jobs.taught.file import read_taught
 from fastta.methods.factory import choose_method, option_names
 from fastta.methods.prompts import resolve_classes, resolve_templates
 from fastta.methods.registry import PRESETS
@@ -31,6 +33,7 @@ class StreamChoices:
     options: dict[str, Any]
     running: dict[str, Any]  # the Classifier's keywords for its models, store and back end
     state: str | None
+    start_from: str | None  # a taught classifier, which is only read
     examples: str | None
     calibrate: str | None
     min_similarity: float | None  # -1 turns it off
@@ -38,8 +41,10 @@ class StreamChoices:
 
 def prepare(
     choices: StreamChoices, tell: Tell, *, length: int | None = None, serving: bool = False
-) -> tuple[Classifier, Progress]:
+) -> tuple[Classifier | TaughtClassifier, Progress]:
     """`length` is the number of images, if that is known."""
+    if choices.start_from is not None:
+        return _taught(choices.start_from, choices), Progress()
     examples, typical = choices.examples, choices.calibrate
     if examples:
         images_in(examples, "--examples")
@@ -80,6 +85,27 @@ def prepare(
         classifier.min_similarity = None if threshold == -1 else threshold
         progress.calibration = ""
     return classifier, progress
+
+
+def _taught(path: str, choices: StreamChoices) -> TaughtClassifier:
+    learning: dict[str, Any] = {"--classes": choices.classes, "--template": choices.templates}
+    learning |= {"--method": choices.method, "--set or --views": choices.options}
+    learning |= {"--state": choices.state, "--examples": choices.examples}
+    learning |= {"--calibrate": choices.calibrate}
+    if flag := next((flag for flag, given in learning.items() if given), None):
+        raise ValueError(
+            f"--from uses a classifier as it was saved, so it takes no {flag}: to teach it more, "
+            "use `fastta label --from` or `fastta review --from`"
+        )
+    record = read_taught(path)
+    running = {name: value for name, value in choices.running.items() if name != "backend"}
+    try:
+        classifier = TaughtClassifier(record, **running)
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+    if (threshold := choices.min_similarity) is not None:
+        classifier.min_similarity = None if threshold == -1 else threshold
+    return classifier
 
 
 def _create(classes: ClassList | None, choices: StreamChoices, length: int | None) -> Classifier:

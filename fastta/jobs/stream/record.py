@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from fastta.io.classes import ClassList
+from fastta.io.records import what_to_do_with
 from fastta.jobs.setup import Setup
 from fastta.jobs.stream.set_aside import SetAside
 from fastta.methods.adapter import Adapter
@@ -72,7 +73,7 @@ def restored(
 ) -> tuple[Setup, Prompts, Adapter]:
     """`changes` are those of `Setup.restore`."""
     if record.kind != "classifier":
-        raise ValueError(f"it holds {record.kind!r}, not a classifier")
+        raise ValueError(f"it is no stream's state: {what_to_do_with(record.kind)}")
     saved = record.settings
     spec = saved_spec(saved, method)
     setup = Setup.restore(saved, **changes)

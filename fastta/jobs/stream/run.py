@@ -15,6 +15,7 @@ from fastta.io.rows import VIDEO_COLUMNS, Row, open_rows
 from fastta.io.video import Footage, is_video
 from fastta.jobs.destination import Destination, sort_rows
 from fastta.jobs.prediction import NO_FEATURE, row_of
+from fastta.jobs.stream.classifier import Classifier
 from fastta.jobs.stream.preparation import StreamChoices, Tell, prepare
 from fastta.jobs.stream.state_file import StateFile, digest
 from fastta.models.encoded import Encoded
@@ -55,7 +56,7 @@ class StreamRun:
         self._format = destination.row_format(classes, VIDEO_COLUMNS if self._footage else ())
         self._sorter = destination.sorter(classes, listed)
         self._state = None
-        if choices.state:
+        if choices.state and isinstance(self.classifier, Classifier):
             self._state = StateFile(Path(choices.state), self.classifier, self._progress)
         self._between_batches = True
 
@@ -117,21 +118,29 @@ class StreamRun:
         if self._seed is not None:
             # NumPy keeps this generator's numbers the same in every version.
             order = np.random.RandomState(self._seed % 2**32).permutation(order).tolist()
-        self._take_up(self._digest(images, order) if self._state else "", len(images))
+        self._take_up(self._digest(images, order), len(images))
         self._row_numbers = iter(order)
         self._remaining = [images[place] for place in order[len(self._progress.rows) :]]
 
     def _digest(self, images: list[Path], order: list[int]) -> str:
         """A name for all that the rows depend on and that may differ from the saved run."""
+        if self._state is None:
+            return ""
         flags = [order, self._format.top_k, self.classifier.min_similarity, self._progress.taught]
-        text = [self.classifier.settings[name] for name in ("classes", "descriptions", "templates")]
+        text = [
+            self._state.classifier.settings[name]
+            for name in ("classes", "descriptions", "templates")
+        ]
         return digest(itertools.chain(flags, text, map(_version, images)))
 
     def _take_up(self, job: str, total: int) -> None:
         """Go on with the saved job if this is the same one, and otherwise begin anew."""
         progress = self._progress
         done = f"{len(progress.rows):,} of {progress.total:,} images"
-        precision, device = self.classifier.settings["setup"]["precision"], self.classifier.device
+        precision, device = (
+            self.classifier._setup.settings()["setup"]["precision"],
+            self.classifier.device,
+        )
         before, progress.precision = progress.precision, choose_precision(precision, device)
         is_same = (
             job == progress.job and choose_precision(before or "auto", device) == progress.precision

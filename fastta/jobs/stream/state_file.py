@@ -45,7 +45,7 @@ class Progress:
 
 class StateFile:
     def __init__(self, path: Path, classifier: Classifier, progress: Progress) -> None:
-        self._path, self._classifier, self._progress = path, classifier, progress
+        self._path, self.classifier, self._progress = path, classifier, progress
         self._journal = _Journal(path)
         self._next_save = 0.0
         self._saving = threading.Lock()
@@ -62,7 +62,7 @@ class StateFile:
             is_whole = last or len(notes["rows"]) <= MOST_ROWS_REWRITTEN
             if not is_whole:
                 notes["journal"] = self._journal.extend(notes.pop("rows"))
-            self._classifier.save(self._path, notes=self._classifier.notes | {"command": notes})
+            self.classifier.save(self._path, notes=self.classifier.notes | {"command": notes})
             if is_whole:
                 self._journal.remove()
             ended = time.monotonic()

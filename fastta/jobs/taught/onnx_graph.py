@@ -166,8 +166,10 @@ def _resizing_text(resizing: Resizing, ir_version: int) -> str:
 
             planes = Transpose<perm = [0, 3, 1, 2]>({INPUT})
             floats = Cast<to = 1>(planes)
-            whole = Resize<{_FILTERS[resizing.filter]}, antialias = 1, exclude_outside = 1,
-                axes = [2, 3]>(floats, , , size)
+            count_and_colours = Shape<end = 2>(planes)
+            shape = Concat<axis = 0>(count_and_colours, size)
+            whole = Resize<{_FILTERS[resizing.filter]}, antialias = 1, exclude_outside = 1>(
+                floats, "", "", shape)
 
             spare = Sub(size, crop)
             spare_float = Cast<to = 1>(spare)

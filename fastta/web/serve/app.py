@@ -15,6 +15,7 @@ from starlette.responses import JSONResponse, RedirectResponse
 
 from fastta import __version__
 from fastta.jobs.prediction import Prediction, likeliest
+from fastta.jobs.stream.classifier import Classifier
 from fastta.web.serve.uploads import IMAGES_SCHEMA, Images
 from fastta.web.serve.worker import Worker
 
@@ -62,9 +63,11 @@ def make_app(worker: Worker) -> FastAPI:
     classifier, metrics = worker.classifier, _Metrics()
     worker.on_batch = metrics.batches.observe
 
-    async def change(action: Callable[[], Any]) -> None:
+    async def change(action: Callable[[Classifier], Any]) -> None:
+        if not isinstance(classifier, Classifier):
+            raise HTTPException(409, "With --from, the classifier stays as it was saved.")
         try:
-            await asyncio.wrap_future(worker.change(action))
+            await asyncio.wrap_future(worker.change(lambda: action(classifier)))
         except (ValueError, TypeError) as error:
             raise HTTPException(422, str(error)) from None
         except OSError as error:
@@ -93,7 +96,9 @@ def make_app(worker: Worker) -> FastAPI:
     async def teach(images: Images, label: Annotated[list[str], Query()]) -> Taught:
         """Learn from examples, with one `label` for all or one each, and then save the state."""
         contents = images.contents
-        await change(lambda: classifier.teach(contents, label[0] if len(label) == 1 else label))
+        await change(
+            lambda learner: learner.teach(contents, label[0] if len(label) == 1 else label)
+        )
         metrics.examples.inc(len(contents))
         return Taught(taught=len(contents), saved=worker.can_save)
 
@@ -104,13 +109,13 @@ def make_app(worker: Worker) -> FastAPI:
     @app.put("/classes")
     async def set_classes(new: Annotated[Classes, _FROM_JSON, Body()]) -> Classes:
         """Names, or names with descriptions. One that stays or comes back has all it learned."""
-        await change(lambda: classifier.set_classes(new.classes))
+        await change(lambda learner: learner.set_classes(new.classes))
         return classes()
 
     @app.get("/stats")
     def stats() -> dict[str, Any]:
         """The method, and what became of the images so far."""
-        own = classifier._adapter.stats()
+        own = classifier._stats()
         facts = {"method": classifier.method, "device": str(classifier.device)}
         return facts | {"min_similarity": classifier.min_similarity, **own}
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fastta.jobs.stream.classifier import Classifier
+from fastta.jobs.taught.classifier import TaughtClassifier
 
 IMAGES_A_BATCH = 32
 LINGER = 0.002  # seconds to wait for another request that could share the batch
@@ -27,7 +28,9 @@ class _Task:
 class Worker:
     """`save` writes the Classifier's state. `on_batch` is told each batch's size."""
 
-    def __init__(self, classifier: Classifier, save: Callable[[], None] | None) -> None:
+    def __init__(
+        self, classifier: Classifier | TaughtClassifier, save: Callable[[], None] | None
+    ) -> None:
         self.classifier, self.can_save = classifier, save is not None
         self.save_error: str | None = None
         self.on_batch: Callable[[int], None] = lambda size: None

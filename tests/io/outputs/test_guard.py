@@ -36,7 +36,7 @@ def writes_in(source):
         moves = name == "replace" and "." in whole and len(call.args) == 1 and not keywords
         reads_zip = name == "ZipFile" and len(call.args) == 1
         listed = whole in WRITERS_BY_MODULE or (WRITERS.fullmatch(name) and not reads_zip)
-        if opens or saves or moves or listed:
+        if (opens or saves or moves or listed) and "os.devnull" not in ast.unparse(call):
             yield f"line {call.lineno}: {whole}"
 
 
