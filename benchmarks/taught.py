@@ -70,9 +70,8 @@ def on_features(data: Features, seed: int) -> list[float]:
 
 
 def report_features(folders: list[Path], draws: int) -> None:
-    print(
-        "| set | zero-shot | `label` on all | the saved file | its aux model alone |\n|---|--:|--:|--:|--:|"
-    )
+    print("| set | zero-shot | `label` on all | the saved file | its aux model alone |")
+    print("|---|--:|--:|--:|--:|")
     for folder in folders:
         rows = {
             file.stem: np.mean([on_features(read_features(file), seed) for seed in range(draws)], 0)
@@ -101,9 +100,7 @@ def report_photos(folder: Path, work: Path) -> None:
     classifier = TaughtClassifier(read_taught(saved), store=True)
     ours = np.array([prediction.index for prediction in classifier.classify(list(new))])
     truth = np.array([classifier.classes.index(path.parent.name) for path in new])
-    print(
-        f"{folder.name}, {len(new)} new photos: `classify --from` {100 * np.mean(ours == truth):.1f}% right"
-    )
+    print(f"{folder.name}, {len(new)} new photos: {100 * np.mean(ours == truth):.1f}% right")
     lines = subprocess.check_output([sys.executable, "-c", RUN_ONNX, *files, *new], text=True)
     for file, line in zip(files, lines.splitlines(), strict=True):
         rate, *labels = map(float, line.split())

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check",
         metavar="DIR",
-        help=f"compare it with fastta on up to {CHECKED_PHOTOS} of these photos (default: on drawings)",
+        help=f"check it on up to {CHECKED_PHOTOS} of these photos (default: on drawings)",
     )
     for flag in ("--model", "--aux-model"):
         parser.add_argument(

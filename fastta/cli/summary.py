@@ -128,9 +128,7 @@ def label_lines(labelled: "Labelled") -> list[str]:
             "would flatter it."
         )
     if copies := sum(original is not None for original in labelled.duplicate_of):
-        lines.append(
-            f"{counted(copies, 'image is', 'images are')} nearly the same as another: see duplicate_of."
-        )
+        lines.append(f"Found {counted(copies, 'near-copy', 'near-copies')}: see duplicate_of.")
     if warning := labelled.warning:
         lines.append(f"fastta: warning: {warning}")
     return lines

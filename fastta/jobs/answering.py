@@ -105,9 +105,7 @@ class Answering(ABC):
             for batch in batches:
                 yield from self.predict(batch, adapt=adapt)
 
-    def _as_encoded(
-        self, features: Tensor | np.ndarray, aux: Tensor | np.ndarray | None
-    ) -> Encoded:
+    def _as_encoded(self, features: Tensor | np.ndarray, aux: Any) -> Encoded:
         features = check_floats("features", features).to(self.device)
         rows = torch.atleast_2d(check_rows("features", features, self._width, self.device))
         if aux is not None:

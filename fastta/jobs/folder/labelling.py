@@ -100,7 +100,7 @@ def classes_for(
     labels: Sequence[StrPath],
     earlier: Taught | None = None,
 ) -> ClassList:
-    """`classes`, or else those of `earlier`, or of the first folder of class folders in `labels`."""
+    """`classes`, or else those of `earlier`, or of the first folder among `labels`."""
     if classes is None and earlier:
         return earlier.classes
     source = next(filter(os.path.isdir, labels), None) if classes is None else classes

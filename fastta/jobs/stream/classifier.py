@@ -39,6 +39,8 @@ class Classifier(Answering):
     Further keywords are its options. Threads can share a Classifier. See docs/api.md.
     """
 
+    _memory: Memory
+
     def __init__(
         self,
         classes: ClassSource,

@@ -71,7 +71,7 @@ class SetAside:
 
     def saved(self) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
         """What JSON can hold, and the tensors."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for number, absent in enumerate(self.classes):
             tensors |= nested(str(number), absent.state)
         return [{"key": absent.key, "images": absent.images} for absent in self.classes], tensors

@@ -23,7 +23,7 @@ class Taught:
     answered: dict[str, int]  # each remembered answer's row in the memory, by its photo's hash
 
     def labels_among(self, classes: ClassList) -> Tensor:
-        """The remembered answers as indices of `classes`. Those of a class that it lacks are none."""
+        """The remembered answers as indices of `classes`. One of a missing class is none."""
         indices = [UNLABELLED if i is None else i for i in self.classes.indices_in(classes)]
         labels = self.lesson.memory.labels
         return labels.new_tensor([*indices, UNLABELLED, NO_CLASS])[labels]

@@ -1,4 +1,4 @@
-"""The head of a taught classifier: kernel ridge regression, blended with the text model's logits."""
+"""The head of a taught classifier: kernel ridge regression, blended with the names' logits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
