@@ -91,7 +91,10 @@ class TaughtClassifier(Answering):
             rejected |= similarity < self.min_similarity
         with self._counting:
             self._familiarity.count(spaces)
-        columns = (logits[:, : len(self.classes)], similarity, rejected, None)
+        # As in a Collection, the chance of no class is spread over the classes.
+        by_class, no_class = logits.softmax(1).tensor_split([len(self.classes)], 1)
+        spread = by_class + no_class.sum(1, keepdim=True) / len(self.classes)
+        columns = (spread.log(), similarity, rejected, None)
         made = predictions_from(*columns, names=self.classes, paths=readable.paths)
         return list(map(self._with_users_label, made, readable._keys))
 
