@@ -32,8 +32,9 @@ def feed(kind: str, data: Features, other: Features, seed: int) -> Features:
     if name == "domains":
         halves = (feed(f"first:1000{plus}{repeats}", half, half, seed) for half in (data, other))
         return one_after_the_other(*halves)
-    if name == "near-copies":
-        return in_bursts(feed(f"first:300{plus}{repeats}", data, data, seed), seed)
+    if name.startswith("near-copies"):
+        cosine = float(name.partition(":")[2] or COPY_COSINE)
+        return in_bursts(feed(f"first:300{plus}{repeats}", data, data, seed), cosine, seed)
     rows = stream_order(kind, data.label, seed)
     aux = None if data.aux is None else unit(data.aux[rows]).float()
     image = unit(data.image[rows]).float()
@@ -51,13 +52,13 @@ def one_after_the_other(first: Features, second: Features) -> Features:
     )
 
 
-def in_bursts(data: Features, seed: int) -> Features:
+def in_bursts(data: Features, cosine: float, seed: int) -> Features:
     generator = torch.Generator().manual_seed(seed)
 
     def frames(units: Tensor) -> Tensor:
         copies = units.repeat_interleave(COPIES, 0)
         noise = unit(torch.randn(copies.shape, generator=generator))
-        return unit(copies + (1 / COPY_COSINE - 1) ** 0.5 * noise)
+        return unit(copies + (1 / cosine - 1) ** 0.5 * noise)
 
     image, aux = frames(data.image), None if data.aux is None else frames(data.aux)
     return dataclasses.replace(

@@ -56,7 +56,7 @@ def trials(sets: dict[str, Features], seed: int) -> Iterator[Trial]:
     for name, data in plain.items():
         alike = [other for other in plain.values() if other.text.shape[1] == data.text.shape[1]]
         other = alike[[id(each) for each in alike].index(id(data)) - 1]
-        for kind in FEEDS:
+        for kind in [*FEEDS, "near-copies:0.97"]:
             if kind != "domains" or other is not data:
                 stream = feed(kind + REPEATS * (kind in SHORT_FEEDS), data, other, seed)
                 yield Trial(name, kind, partial(run, stream))
