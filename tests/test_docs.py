@@ -1,8 +1,9 @@
 """Runs the examples in the README and under docs/, and follows their links.
 
 Every Python block is run, and so are the `fastta` commands of a shell block that follows
-`<!-- tested -->` or is in the README. Other commands need data, a server or much time, so only
-their arguments are checked. A block after `<!-- file: NAME -->` is written to that file.
+`<!-- tested -->` or is in the README and not marked `<!-- not run -->`. Other commands need data,
+a server or much time, so only their arguments are checked.
+A block after `<!-- file: NAME -->` is written to that file.
 
 A page's blocks run in order, in one namespace and one scratch folder, where every model's name
 stands for the demo's toy model, and `photos/`, `my-photos/`, `examples/` and `typical/` hold
@@ -22,7 +23,7 @@ from fastta.models.location import DEFAULT_WEIGHTS, Location
 
 # scripts/test_release.sh sets this to the last release's docs.
 ROOT = Path(os.environ.get("FASTTA_TEST_DOCS") or Path(__file__).resolve().parents[1])
-BLOCK = re.compile(r"^(?:<!-- (tested|file: \S+) -->\n+)?```(\w*)\n(.*?)^```", re.M | re.S)
+BLOCK = re.compile(r"^(?:<!-- (tested|not run|file: \S+) -->\n+)?```(\w*)\n(.*?)^```", re.M | re.S)
 PAGES = sorted(str(page.relative_to(ROOT)) for p in ("*.md", "docs/*.md") for page in ROOT.glob(p))
 
 
@@ -68,7 +69,7 @@ def test_the_examples_of_a_page_run(page):
         elif language == "sh":
             for arguments in commands_in(code):
                 build_parser().parse_args(arguments)
-                if mark or page == "README.md":
+                if mark == "tested" or (page == "README.md" and not mark):
                     assert main(arguments) == 0, arguments
 
 
