@@ -63,7 +63,7 @@ def test_a_file_for_another_model_or_for_a_bare_cache_is_refused(tmp_path):
     with pytest.raises(ValueError, match="made with another model"):
         fastta.Classifier.load(tmp_path / "state", pretrained="random")
     classifier.cache.save(tmp_path / "cache")
-    with pytest.raises(ValueError, match="not a classifier"):
+    with pytest.raises(ValueError, match="no stream's state: it holds 'rose'"):
         fastta.Classifier.load(tmp_path / "cache")
 
 
