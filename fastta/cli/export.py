@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help=f"check it on up to {CHECKED_PHOTOS} of these photos (default: on drawings)",
     )
-    for flag in ("--model", "--aux-model"):
+    for flag in ("--model", "--aux-model", "--pretrained"):
         parser.add_argument(
             flag, metavar="MODEL", help="where the same model is now, if it has moved"
         )
@@ -46,9 +46,8 @@ def run(args: argparse.Namespace) -> int:
         from fastta.jobs.taught.file import read_taught
 
         photos, record = _photos_to_check(args.check), read_taught(args.file)
-        classifier = TaughtClassifier(
-            record, device="cpu", model=args.model, aux_model=args.aux_model
-        )
+        moved = {name: getattr(args, name) for name in ("model", "aux_model", "pretrained")}
+        classifier = TaughtClassifier(record, device="cpu", **moved)
         say("Exporting, which can take a few minutes ...")
         content, found = export(classifier, photos, small=args.small)
         output.write(content)

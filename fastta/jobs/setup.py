@@ -20,7 +20,7 @@ from fastta.methods.prompts import Prompts
 from fastta.methods.tuning.step import TuningOptions
 from fastta.models.encoded import Encoded, joined, selected
 from fastta.models.encoder import Encoder, ModelSource
-from fastta.models.location import DEFAULT_WEIGHTS, Location
+from fastta.models.location import DEFAULT_WEIGHTS, LOCAL, Location
 from fastta.models.pipeline import OnDecoded, Pipeline
 from fastta.models.views import ViewOptions
 from fastta.state.records import StrPath
@@ -156,6 +156,8 @@ class Setup:
         for name in ("model", "aux_model"):
             if arguments.get(name) == "":
                 raise ValueError(f"it was made with a loaded model: give that as {name}= again")
+            if changes.get(name) is None:
+                _check_still_there(name, arguments.get(name) or "")
         setup = cls(**arguments)
 
         if saved["identity"] in setup.main.older_identities:
@@ -184,6 +186,15 @@ class Selection:
 
     def __iter__(self) -> Iterator[ImageSource]:
         return map(self.image_at, self.rows)
+
+
+def _check_still_there(name: str, model: str) -> None:
+    """`name` is the keyword under which a file recorded `model`."""
+    if model.startswith(LOCAL) and not os.path.isdir(folder := model.removeprefix(LOCAL)):
+        raise ValueError(
+            f"its {name.replace('_', ' ')} was in {folder}, which is gone: say where it is now "
+            f"with --{name.replace('_', '-')}, or in Python with {name}="
+        )
 
 
 def _collected(batches: Iterable[Encoded], total: int, progress: OnProgress | None) -> Encoded:

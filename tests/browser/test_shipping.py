@@ -37,4 +37,3 @@ def test_the_export_saves_a_classifier_and_a_training_set(open_tab, reviewing):
     expect(status).to_contain_text("Sorted ")
     folders = Path(f"{reviewing.photos}-sorted-split").glob("[!._]*")
     assert sorted(folder.name for folder in folders) == ["train", "val"]
-    page.screenshot(path="/tmp/export.png", full_page=True)

@@ -42,6 +42,7 @@ class Audit:
     def sample(self, n: int, *, exclude: Iterable[int] = ()) -> list[int]:
         """The next `n` random images that have no label yet. Answer all, or the first few."""
         closed = {*self._collection.taught, *self._answers, *self._unsure, *exclude}
+        closed |= self._collection._recalled()
         waiting = (index for index in self._order if index not in closed)
         return list(itertools.islice(waiting, check_integer("n", n, 0, 2**62)))
 
@@ -54,10 +55,13 @@ class Audit:
         """The share of the readable images whose labels are right, with its 95% interval."""
         labels = model_labels(self._collection, self._collection.logits).tolist()
         places = {index: place for place, index in enumerate(self._order)}
+        # A classifier that was saved from this folder has learned the sample of that time.
+        learned = self._collection._recalled()
+        sample = {index: label for index, label in self._answers.items() if index not in learned}
         return audited_accuracy(
             [labels[index] for index in self._order],
-            [places[index] for index in self._collection.taught if index in places],
-            {places[index]: label for index, label in self._answers.items() if index in places},
+            [places[index] for index in {*self._collection.taught, *learned} if index in places],
+            {places[index]: label for index, label in sample.items() if index in places},
             [places[index] for index in self._unsure if index in places],
         )
 

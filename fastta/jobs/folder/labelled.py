@@ -64,7 +64,8 @@ class Labelled(Sequence[Prediction]):
         options = {"aux": encoded.aux, "logit_scale": encoder.logit_scale, **self._options}
         if self._earlier:
             features, aux, *_ = *self._earlier.lesson.memory.spaces, None
-            options["_remembered"] = features, aux, self._earlier.labels_among(self._classes)
+            labels = self._earlier.labels_among(self._classes, self._given.changes)
+            options["_remembered"] = features, aux, labels
         return Collection(encoded.features, self._prompts.text, **options)
 
     @cached_property
@@ -218,6 +219,8 @@ class Labelled(Sequence[Prediction]):
         """Make the classes and all of the user's answers those of a labels file."""
         if labels.classes != self._classes:
             self._set_classes(labels.classes, None, labels.changes.new)
+        if self._earlier:
+            self.collection._remember(self._earlier.labels_among(labels.classes, labels.changes))
         answers = labels.answers.items()
         taught = self._numbered({i: answer.label for i, answer in answers if not answer.audit})
         if taught != self.collection.taught:  # or an audit's answer would cost a new fit

@@ -153,8 +153,9 @@ class Folder:
 
     def answered(self) -> list[str]:
         """The hashes of the photos that have an answer, here or in `earlier`."""
-        here = map(self.given.photos.hash, self.given.answers) if self.given else ()
-        return [*here, *(self.earlier.answered_among(self.classes) if self.earlier else ())]
+        given = self.given or Labels(Photos([]), self.classes)
+        before = self.earlier.answered_among(self.classes, given.changes) if self.earlier else ()
+        return [*map(given.photos.hash, given.answers), *before]
 
     def label(self, setup: Setup, progress: OnProgress | None, backend: str = "auto") -> Labelled:
         from_answers = [

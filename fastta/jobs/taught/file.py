@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from fastta.core.labels import NO_CLASS, UNLABELLED
-from fastta.io.classes import ClassList
+from fastta.io.classes import ClassList, class_key
+from fastta.io.labels.class_changes import NO_CLASS_CELL, ClassChanges
 from fastta.io.records import TAUGHT, what_to_do_with
 from fastta.methods.taught.lesson import Lesson
 from fastta.state.records import Record, StrPath, read_record
@@ -22,14 +23,19 @@ class Taught:
     lesson: Lesson
     answered: dict[str, int]  # each remembered answer's row in the memory, by its photo's hash
 
-    def labels_among(self, classes: ClassList) -> Tensor:
-        """The remembered answers as indices of `classes`. One of a missing class is none."""
-        indices = [UNLABELLED if i is None else i for i in self.classes.indices_in(classes)]
-        labels = self.lesson.memory.labels
-        return labels.new_tensor([*indices, UNLABELLED, NO_CLASS])[labels]
+    def labels_among(self, classes: ClassList, changes: ClassChanges) -> Tensor:
+        """The remembered answers as indices of `classes`, following those renamed or merged.
 
-    def answered_among(self, classes: ClassList) -> list[str]:
-        labels = self.labels_among(classes).tolist()
+        An answer whose class is missing becomes UNLABELLED.
+        """
+        places = {NO_CLASS_CELL: NO_CLASS} | {name: at for at, name in enumerate(classes.names)}
+        heirs = _heirs(self.classes, classes, changes)
+        indices = [places.get(heir or "", UNLABELLED) for heir in heirs]
+        labels = self.lesson.memory.labels
+        return labels.new_tensor([*indices, UNLABELLED, NO_CLASS])[labels]  # which are −2 and −1
+
+    def answered_among(self, classes: ClassList, changes: ClassChanges) -> list[str]:
+        labels = self.labels_among(classes, changes).tolist()
         return [key for key, row in self.answered.items() if labels[row] != UNLABELLED]
 
     def record(self) -> Record:
@@ -74,3 +80,17 @@ def read_taught(path: StrPath) -> Record:
 
 def load_taught(path: StrPath | None) -> Taught | None:
     return None if path is None else Taught.of(read_taught(path))
+
+
+def _heirs(saved: ClassList, classes: ClassList, changes: ClassChanges) -> list[str | None]:
+    """What each saved class is called now. It may have been saved before or after a change."""
+    meaning, keys = changes.meanings(classes), saved.indices_by_key().keys()
+    heirs = {class_key(name): meaning(name) for name in saved.names}
+    if keys != classes.indices_by_key().keys():
+        # A name that is still in use may have passed to another class.
+        renamed = {class_key(old): name for name, old in changes.new.items() if old}
+        gone = {class_key(name): meaning(heir) for name, heir in changes.gone.items()}
+        taken = keys - renamed.keys() - gone.keys()
+        since = {o: n for o, n in renamed.items() if o in keys and class_key(n) not in taken}
+        heirs |= {class_key(name): gone.get(class_key(name)) for name in since.values()} | since
+    return [heirs[class_key(name)] for name in saved.names]

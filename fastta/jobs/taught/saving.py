@@ -3,10 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from torch import Tensor
-
 from fastta.core.labels import UNLABELLED
-from fastta.core.tensors import product
 from fastta.core.words import counted
 from fastta.io.labels.photos import HASH_DIGITS
 from fastta.io.outputs import LossCheck
@@ -26,10 +23,11 @@ def lesson_of(
 
     An audit's answers count like any others here, since the audit does not judge the result.
     """
-    table = collection._point_table()
+    table, point_of = collection._point_table(), collection._points.of_image.tolist()
     targets, labels = table.probabilities, table.labels
+    taught = {point_of[image] for image in collection.taught}
     for image, label in audited.items():
-        if (point := int(collection._points.of_image[image])) >= 0 and labels[point] == UNLABELLED:
+        if (point := point_of[image]) >= 0 and point not in taught:
             labels[point], targets[point] = label, 0
             targets[point, label] = 1  # no class, being −1, is the last column
     has_strays = bool((targets.argmax(1) == targets.shape[1] - 1).any())
@@ -39,14 +37,13 @@ def lesson_of(
         table.spaces, targets, labels, collection._text, collection._logit_scale
     )
 
+    answered = {keys[image]: point_of[image] for image in sorted({*collection.taught, *audited})}
+    if earlier:
+        remembered = collection._remembered_points
+        answered = {key: remembered[row] for key, row in earlier.answered.items()} | answered
     rows = (lesson.memory.labels != UNLABELLED).nonzero()[:, 0]
-    images = table.first_images[points[rows]].tolist()
-    remembered = _nearest_keys(earlier, lesson.memory.spaces[0][rows])
-    found = [
-        keys[image] if image >= 0 else key for image, key in zip(images, remembered, strict=True)
-    ]
-    answered = {key: row for key, row in zip(found, rows.tolist(), strict=True) if key}
-    return lesson, answered
+    row_of = dict(zip(points[rows].tolist(), rows.tolist(), strict=True))
+    return lesson, {key: row_of[at] for key, at in answered.items() if key and at in row_of}
 
 
 def unless_answers_are_kept(keys: Iterable[str]) -> LossCheck:
@@ -58,16 +55,10 @@ def unless_answers_are_kept(keys: Iterable[str]) -> LossCheck:
             return other
         answered = (description_of(path) or {})["settings"]["answered"]
         if lost := sum(key[:HASH_DIGITS] not in kept for key in answered):
-            return f"holds {counted(lost, 'answer')} that this run lacks (--from would keep them)"
+            return (
+                f"holds {counted(lost, 'answer')} that this run lacks (to keep them, start --from "
+                "it and leave out none of their classes)"
+            )
         return None
 
     return loss
-
-
-def _nearest_keys(earlier: Taught | None, features: Tensor) -> Sequence[str | None]:
-    """For each feature, the key of the answered photo that `earlier` remembers by it."""
-    if earlier is None or not earlier.answered:
-        return [None] * len(features)
-    keys, rows = list(earlier.answered), list(earlier.answered.values())
-    known = earlier.lesson.memory.spaces[0][rows].to(features)
-    return [keys[nearest] for nearest in product(features, known).argmax(1).tolist()]

@@ -25,6 +25,7 @@ from fastta.methods.joint.points import DistinctImages, as_spaces, is_usable
 from fastta.methods.joint.remembered import (
     PointTable,
     checked_remembered,
+    labels_by_point,
     with_remembered,
 )
 from fastta.methods.joint.settings import JointSettings
@@ -63,7 +64,8 @@ class Collection:
         if _remembered is None:
             self._points = DistinctImages.find(spaces)
         else:
-            self._points, self._remembered = with_remembered(spaces, *_remembered)
+            self._points, self._remembered_points = with_remembered(spaces, *_remembered[:2])
+            self._remembered = labels_by_point(self._remembered_points, _remembered[2])
         self._start(text_features, logit_scale, min_similarity, backend)
 
     def _start(self, text: Any, logit_scale: float, threshold: Threshold, backend: str) -> None:
@@ -258,6 +260,18 @@ class Collection:
         logits[points < 0] = math.nan
         return logits
 
+    def _remember(self, labels: Tensor) -> None:
+        """Replace the remembered rows' labels."""
+        remembered = labels_by_point(self._remembered_points, labels)
+        if remembered != self._remembered:
+            self._remembered = remembered
+            self._drop("_answers")
+
+    def _recalled(self) -> set[int]:
+        """The images that have a remembered label."""
+        points = self._as_pairs(self._remembered)[0]
+        return set(torch.isin(self._points.of_image, points).nonzero()[:, 0].tolist())
+
     def _point_table(self) -> PointTable:
         """All that the collection knows, for a later one to remember."""
         labelled = self._answers.labels
@@ -265,7 +279,7 @@ class Collection:
         given = labelled.shares.argmax(1)
         labels[labelled.points] = given.masked_fill(given == len(self._text), NO_CLASS)
         probabilities = self._answers.probabilities()
-        return PointTable(self._points.spaces, probabilities, labels, self._points.first_images())
+        return PointTable(self._points.spaces, probabilities, labels)
 
     def _checked_text(self, text_features: Any) -> Tensor:
         text = unit_text(check_floats("text_features", text_features).to(self._device))

@@ -21,21 +21,20 @@ class PointTable:
     spaces: list[Tensor]  # unit features, and aux if there are any
     probabilities: Tensor  # (points, C + 1); the last is "no class", and 1 for a rejected point
     labels: Tensor  # the user's: a class, NO_CLASS or UNLABELLED
-    first_images: Tensor  # −1 for a point that is only remembered
 
 
 def with_remembered(
-    spaces: list[Tensor], features: Any, aux: Any, labels: Any
-) -> tuple[DistinctImages, dict[int, int]]:
-    """The points of the images and of what is remembered, and the remembered labels by point."""
-    earlier, labels = as_spaces(features, aux, spaces[0].device), torch.as_tensor(labels).tolist()
+    spaces: list[Tensor], features: Any, aux: Any
+) -> tuple[DistinctImages, list[int]]:
+    """The points of the images and of what is remembered, and each remembered row's point."""
+    earlier = as_spaces(features, aux, spaces[0].device)
     widths, wanted = ([space.shape[1] for space in given] for given in (earlier, spaces))
     if widths != wanted:
         raise ValueError(f"the remembered features must have the widths {wanted}, not {widths}")
     joined = [torch.cat(pair).float() for pair in zip(spaces, earlier, strict=True)]
 
     count = len(spaces[0])
-    if count and labels:
+    if count and len(earlier[0]):
         # A photo that is here again takes its new features, which makes the two one point.
         rows = unit(joined[0]).nan_to_num_()
         near = find_neighbours(rows[:count], 1, rows[count:])
@@ -45,9 +44,13 @@ def with_remembered(
 
     points = DistinctImages.find(joined)
     of_image, of_remembered = points.of_image.tensor_split([count])
-    pairs = sorted(zip(of_remembered.tolist(), labels, strict=True))
-    by_point = {point: label for point, label in pairs if point >= 0 and label != UNLABELLED}
-    return DistinctImages(points.spaces, of_image), by_point
+    return DistinctImages(points.spaces, of_image), of_remembered.tolist()
+
+
+def labels_by_point(points: list[int], labels: Any) -> dict[int, int]:
+    """From each remembered row's point and label."""
+    pairs = sorted(zip(points, torch.as_tensor(labels).tolist(), strict=True))
+    return {point: label for point, label in pairs if point >= 0 and label != UNLABELLED}
 
 
 def checked_remembered(pairs: Tensor | None, point_count: int) -> dict[int, int]:

@@ -13,7 +13,10 @@ import fastta
 from fastta.cli import build_parser
 from fastta.cli.classify import stream_choices
 from fastta.demo import MODEL
+from fastta.io.classes import ClassList
+from fastta.io.labels.class_changes import NO_CLASS_CELL, ClassChanges
 from fastta.jobs.stream.preparation import prepare
+from fastta.jobs.taught.file import _heirs
 from fastta.state.records import read_record
 from fastta.web.serve.app import make_app
 from fastta.web.serve.worker import Worker
@@ -90,6 +93,69 @@ def test_the_same_folder_again_counts_each_answer_once(truth):
     first, second = read_record("mine.safetensors"), read_record("again")
     assert first.tensors["memory.labels"].shape == second.tensors["memory.labels"].shape
     assert answers_in("again") == 24 + 1
+
+
+def test_saved_answers_follow_classes_that_are_renamed_or_merged_and_do_so_once(run, truth):
+    changes = f",kite,renamed from {NAMES[0]}\n,{NAMES[1]},merged into {NAMES[2]}\n"
+    Path("changes.csv").write_text(f"path,label,class_change\n{changes}")
+    now = {NAMES[0]: "kite", NAMES[1]: NAMES[2]}
+    truth = {path: now.get(label, label) for path, label in truth.items()}
+    for _ in range(2):
+        outcome = run(f"label new {FROM} --labels changes.csv --save mine.safetensors")
+        assert share_right(outcome.rows, truth) > 0.9
+        assert answers_in("mine.safetensors") == 24
+    assert share_right(run(f"classify new {FROM}").rows, truth) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("steps", "heirs"),
+    [
+        ([("a", "x"), ("b", "a")], ["x", "a", "c"]),
+        ([("a", "x"), (None, "a")], ["x", "b", "c"]),
+        ([("a", None), ("b", "a")], [None, "a", "c"]),
+        ([("a", "c"), ("b", "a")], ["c", "a", "c"]),
+        ([("a", "b"), ("b", "x")], ["x", "x", "c"]),
+        ([("a", NO_CLASS_CELL)], [NO_CLASS_CELL, "b", "c"]),
+    ],
+)
+def test_a_name_that_passes_to_another_class_takes_no_saved_answers_along(steps, heirs):
+    before, changes = ClassList.of(["a", "b", "c"]), ClassChanges()
+    for old, new in steps:
+        changes = changes.replacing(before, old, new) if old else changes.adding(new)
+    after = changes.applied_to(before)
+    assert [heir or None for heir in _heirs(before, after, changes)] == heirs
+    assert _heirs(after, changes.applied_to(after), changes) == list(after.names)
+
+
+def test_an_audit_that_the_file_has_learned_does_not_judge_it(truth):
+    first = fastta.label("new", NAMES[:3], model=MODEL, aux_model=MODEL)
+    sample = {index: truth[first.paths[index]] for index in first.audit.sample(20)}
+    first.audit.record(sample)
+    first.save("audited")
+    again = fastta.label("new", start_from="audited")
+    assert sample.keys().isdisjoint(again.audit.sample(99))
+    changed = next(index for index, label in sample.items() if label == NAMES[0])
+    again.audit.record(sample | {changed: NAMES[1]})
+    assert (again.audit.accuracy.checked, again.audit.accuracy.estimate) == (0, None)
+    again.save("audited")
+    assert next(fastta.load("audited").classify(again.paths[changed])).label == NAMES[1]
+
+
+def test_an_answer_is_saved_for_its_own_file_among_those_with_the_same_pixels(run, truth):
+    with Image.open(next(iter(truth))) as image:
+        image.save("new/same.bmp")
+    write_labels("same.csv", {"new/same.bmp": NAMES[0]})
+    for _ in range(2):
+        assert run("label new --labels same.csv --save same", *TOY).status == 0
+
+
+def test_a_model_that_has_moved_is_asked_for(run):
+    shutil.copytree(MODEL.removeprefix("local-dir:"), "here")
+    assert run("label new --classes a,b --model here --aux-model here --save moved").status == 0
+    Path("here").rename("there")
+    assert "where it is now with --model" in run("classify new --from moved").err
+    assert "where it is now with --aux-model" in run("label new --from moved --model there").err
+    assert fastta.load("moved", model="there", aux_model="there").classes == ("a", "b")
 
 
 def test_a_threshold_is_saved(run):

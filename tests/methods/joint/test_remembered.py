@@ -23,12 +23,13 @@ def test_remembered_labels_teach_and_their_points_stay_hidden(sample, collection
 
 
 def test_an_images_own_label_replaces_the_remembered_one(sample, collection):
+    point = collection._points.of_image[199]
     for label in (int(sample[3][199]), -1):
         table = collection._point_table()
         assert table.probabilities.shape == (300, 7)
         assert (table.labels != UNLABELLED).sum() == 40
-        assert table.labels[table.first_images == 199].tolist() == [label]
-        assert table.probabilities[table.first_images == 199, label] == 1
+        assert table.labels[point] == label
+        assert table.probabilities[point, label] == 1
         collection.teach(199, None)
 
 
