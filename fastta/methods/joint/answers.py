@@ -82,7 +82,10 @@ class Answers:
     def suggest(self, is_open: Tensor, count: int) -> list[int]:
         names, (best, second) = self.names, self._best_two[0].T
         is_open = (is_open & names.is_eligible).index_fill(0, self.labels.points, False)
-        given = names.likeness.profiles, self.labels.points, 1 - best + second, self._trust
+        # A list that lacks classes calls for covering the folder, as one with bad names does.
+        unlisted = float(self.labels.shares[:, -1].sum()) / max(len(self.labels), 1)
+        trust = self._trust * max(1 - names.settings.unlisted_distrust * unlisted, 0)
+        given = names.likeness.profiles, self.labels.points, 1 - best + second, trust
         return questions.choose(*given, is_open, count, names.settings)
 
     def disputes(self, points: Tensor, labels: Tensor) -> Tensor:

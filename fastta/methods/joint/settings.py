@@ -115,7 +115,7 @@ class JointSettings:
 
     # --- "No class" as a class
     # Its odds start as if this many more labels had given a class.
-    class_prior: float = 13.0
+    class_prior: float = 7.0
     # Its labels count up to this many times the others.
     most_without: float = 2.0
     # The chance that an image has no class for a reason of its own, such as being blurred.
@@ -123,7 +123,7 @@ class JointSettings:
     # A stray is one no more where the regression gives class labels on strays this much weight.
     full_vouching: float = 0.5
     # Its logit for each deviation by which an image matches the text worse than its classmates.
-    oddness_weight: float = 0.4
+    oddness_weight: float = 0.6
     # Added to that deviation, in logits.
     least_spread: float = 0.3
 
@@ -174,6 +174,8 @@ class JointSettings:
     distrust_curiosity: float = 0.3
     # Under trusted names mistakes are scattered, so the image asked about counts as this many more.
     own_worth: float = 3.0
+    # For questions, trust falls by this many times the share of the labels that are "no class".
+    unlisted_distrust: float = 3.0
     # A question's worth is multiplied by this power of its own doubt.
     own_doubt_power: float = 0.5
 
