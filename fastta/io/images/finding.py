@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fastta.io.ledger import SORTED_LEDGER, Ledger
+
 EXTENSIONS = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".apng", ".gif", ".bmp"),
     *(".webp", ".avif", ".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".hif"),
@@ -22,7 +24,6 @@ SIDE_NAMES = {
 NO_CLASS_FOLDER = "_no class"  # where sorting puts the images that got no label
 SET_ASIDE_FOLDER = "__set aside"  # and the copies that it dare not delete. Hugging Face skips __x
 SORTING_FOLDERS = (NO_CLASS_FOLDER, SET_ASIDE_FOLDER)
-SORTED_LEDGER = ".fastta-sorted"  # lists what sorting made, and so marks the folder
 NO_EXTENSION = "no extension"
 
 
@@ -35,7 +36,8 @@ def find_images(
 
     A missing file or a folder that can't be listed comes out too, for `read_image` to report.
     `passed_over` counts the other visible files by their extension, such as ".cr3".
-    A sorted folder, be it `sort_into` or an earlier one, is read only if it is named.
+    A sorted folder, be it `sort_into` or an earlier one, is read only if it is named. Where
+    photos were sorted into their own folder, they are read and their copies are not.
     """
     counts = Counter() if passed_over is None else passed_over
     for path in map(Path, paths):
@@ -58,6 +60,10 @@ def _is_sorted(folder: Path) -> bool:
     return os.path.isfile(folder / SORTED_LEDGER)
 
 
+def _copies_beside_originals(folder: Path) -> set[Path]:
+    return Ledger(folder.resolve()).copies_beside_originals() if _is_sorted(folder) else set()
+
+
 def _is_side_file(name: str) -> bool:
     return name.startswith("._") or name.lower() in SIDE_NAMES
 
@@ -69,7 +75,7 @@ def _visible(folder: Path) -> list[Path]:
 
 def _walk(folder: Path, visited: set[Path], passed_over: Counter[str]) -> Iterator[Path]:
     real = folder.resolve()
-    visited.add(real)
+    visited |= {real, *_copies_beside_originals(folder)}
     try:
         children = _visible(folder)
     except OSError:
@@ -80,12 +86,13 @@ def _walk(folder: Path, visited: set[Path], passed_over: Counter[str]) -> Iterat
             target = child.resolve()
             if target in visited or target in real.parents:  # links can form loops
                 continue
-            if _is_sorted(child):
+            if _is_sorted(child) and not _copies_beside_originals(child):
                 why = "because fastta sorted copies into it: name it to have it read"
                 warnings.warn(f"{child} is passed over, {why}", stacklevel=1)
             elif child.name != SET_ASIDE_FOLDER:
                 yield from _walk(child, visited, passed_over)
         elif child.suffix.lower() in EXTENSIONS:
-            yield child
+            if real / child.name not in visited:
+                yield child
         elif not child.name.startswith("fastta-labels"):  # the answers that `review` keeps here
             passed_over[child.suffix.lower() or NO_EXTENSION] += 1

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fastta.core.words import counted
 from fastta.io.images import NO_CLASS_FOLDER, SET_ASIDE_FOLDER, image_key, read_content
+from fastta.io.ledger import Entry, Ledger
 from fastta.io.outputs.copies import check_room, copy_photo, separate_from_original, write_photo
 from fastta.io.sorting import training_set
-from fastta.io.sorting.ledger import Entry, Ledger
 from fastta.io.sorting.names import file_names, folder_names, safe_name
 from fastta.io.sorting.splits import SPLITS
 from fastta.io.sorting.tidying import EarlierFiles, Fate, make_folder
@@ -93,6 +93,8 @@ class Sorter:
             if sides and not sides.isdisjoint(original.parents):
                 raise ValueError(f"{original} lies in the training set: sort into another folder")
             self._earlier.keep(original)
+        if not self._is_training_set:
+            self._earlier.keep_cleared_batch(originals)
         check_room(filter(self._needs_room, originals), self._root, link=self._link)
 
     def _needs_room(self, original: Path) -> bool:

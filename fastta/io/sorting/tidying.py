@@ -14,8 +14,8 @@ from enum import Enum
 from pathlib import Path
 
 from fastta.io.images import EXTENSIONS, SET_ASIDE_FOLDER, image_key
+from fastta.io.ledger import Entry, Ledger
 from fastta.io.outputs.copies import delete_photo, move_photo
-from fastta.io.sorting.ledger import Entry, Ledger
 from fastta.io.sorting.names import file_names
 from fastta.io.sorting.splits import SPLITS
 
@@ -84,6 +84,26 @@ class EarlierFiles:
         if fate:
             self._fates[file] = fate
 
+    def keep_cleared_batch(self, originals: set[Path]) -> None:
+        """A card that was cleared brings new photos under the old names, and they are no edits.
+
+        If the names are just the same as before, the photos count as edited.
+        """
+        folders = {original.parent for original in originals}
+        sources = {file: self._ledger.original_of(file) for file in self._sizes}
+        batch = {
+            file: original
+            for file, original in sources.items()
+            if original and original.parent in folders and self._top(file) != SET_ASIDE_FOLDER
+        }
+        if not batch or set(batch.values()) == originals:
+            return
+        photos = {self._entry(file).photo for file in batch}
+        alike = [original for original in originals if original.stat().st_size in self._known_sizes]
+        if not any(_key_if_readable(file) in photos for file in (*batch.values(), *alike)):
+            for file in batch:
+                self._keep_last_copy(file)
+
     def set_aside_old_versions(self, original: Path, photo: str) -> None:
         """Frees the name for a copy of what `original` holds now."""
         for file in self.copies_of(original):
@@ -134,8 +154,11 @@ class EarlierFiles:
         if next(filter(os.path.isdir, original.parents), None) in sorted_again:
             self._set_aside(file, Fate.OUTDATED)
         else:  # the user has cleared a card or an inbox, and these are now the photos
-            self._ledger.update(file, replace(self._entry(file), original=None))
-            self._fates[file] = Fate.LAST_COPY
+            self._keep_last_copy(file)
+
+    def _keep_last_copy(self, file: Path) -> None:
+        self._ledger.update(file, replace(self._entry(file), original=None))
+        self.keep(file, Fate.LAST_COPY)
 
     def _is_repeat(self, file: Path) -> bool:
         """Whether it was made from, or now equals, an original of this run that is still there."""

@@ -7,7 +7,8 @@ import shutil
 
 import pytest
 
-from fastta.io.images import NO_CLASS_FOLDER, SORTED_LEDGER
+from fastta.io.images import NO_CLASS_FOLDER, find_images
+from fastta.io.ledger import SORTED_LEDGER
 from fastta.io.sorting import Sorter
 from tests.io.sorting.photos import contents, photo, sort
 from tests.io.test_images import link as symlink
@@ -66,6 +67,34 @@ def test_the_copies_of_a_batch_that_was_cleared_away_stay_for_good(tmp_path, roo
     assert "Kept 2 files" in sort(root, {later: "cat"})
     sort(root, {later: "dog"})
     assert contents(root) == {"cat/a.jpg": b"A", "cat/b.jpg": b"B", "dog/c.jpg": b"C"}
+
+
+def test_they_stay_when_the_camera_gives_their_names_to_new_photos(tmp_path, root, pair):
+    sort(root, dict.fromkeys(pair, "cat"))
+    later = [photo(tmp_path / "in", name.encode(), f"{name}.jpg") for name in "abc"]
+    assert "Kept 2 files" in sort(root, dict.fromkeys(later, "cat"))
+    sort(root, dict.fromkeys(later, "dog"))
+    sorted_later = {f"dog/{name}.jpg": name.encode() for name in "abc"}
+    assert contents(root) == {"cat/a.jpg": b"A", "cat/b.jpg": b"B"} | sorted_later
+
+
+def test_photos_that_were_all_edited_replace_their_copies(root, pair):
+    sort(root, dict.fromkeys(pair, "cat"))
+    for original in pair:
+        original.write_text(f"new {original.stem}")
+    assert "Moved 2 files" in sort(root, dict.fromkeys(pair, "cat"))
+    assert contents(root / "cat") == {"a.jpg": b"new a", "b.jpg": b"new b"}
+
+
+@pytest.mark.parametrize("into", ["in", "."])
+def test_photos_sorted_into_their_own_folder_are_read_once(tmp_path, pair, into):
+    root = tmp_path / into
+    for label in ("cat", "dog"):
+        sort(root, dict.fromkeys(find_images([root], sort_into=str(root)), label))
+        assert tuple(find_images([root])) == tuple(find_images([tmp_path])) == pair
+    assert not (root / "cat").exists()
+    pair[0].unlink()
+    assert set(find_images([root])) == {pair[1], root / "dog/a.jpg"}
 
 
 def test_an_edited_copy_is_kept_and_stands_for_its_photo(root, pair):

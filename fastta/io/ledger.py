@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from fastta.io.images import SORTED_LEDGER
 from fastta.io.outputs import Output, nothing_lost
+
+SORTED_LEDGER = ".fastta-sorted"  # it also marks the folder as sorted
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,7 @@ class Ledger:
         for line in content.splitlines():
             with suppress(ValueError, TypeError):  # cut off or edited
                 self._read(json.loads(line))
-        if content and not content.endswith(b"\n"):
-            self._file.append(b"\n")
+        self._is_cut_off = bool(content) and not content.endswith(b"\n")
 
     def add(self, path: Path, entry: Entry) -> None:
         self._write(path, asdict(entry))
@@ -54,6 +54,16 @@ class Ledger:
         original = self.earlier.get(file, Entry()).original
         return Path(os.path.normpath(self._root / original)) if original else None
 
+    def copies_beside_originals(self) -> set[Path]:
+        """If photos were sorted into their own folder, the copies that they now share it with."""
+        originals = ((file, self.original_of(file)) for file in self.earlier)
+        return {
+            file
+            for file, original in originals
+            if original and self._root in original.parents
+            if original not in self.earlier and original.exists()
+        }
+
     def _read(self, change: str | list) -> None:
         name, fields = (change, {}) if isinstance(change, str) else change  # 0.2 wrote bare names
         if fields is None:
@@ -63,4 +73,5 @@ class Ledger:
 
     def _write(self, path: Path, fields: dict[str, str | None] | None) -> None:
         change = [path.relative_to(self._root).as_posix(), fields]
-        self._file.append(json.dumps(change).encode() + b"\n")
+        self._file.append(b"\n" * self._is_cut_off + json.dumps(change).encode() + b"\n")
+        self._is_cut_off = False
