@@ -59,7 +59,7 @@ class Output:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            if target.exists():
+            with suppress(OSError):  # a new file, or a drive that keeps no permissions
                 shutil.copymode(target, draft)
             draft.replace(target)
         self._known_safe = self._version()

@@ -103,3 +103,14 @@ def test_a_link_to_a_users_file_is_guarded_too(tmp_path):
     (tmp_path / "link").symlink_to("mine")
     with pytest.raises(FileExistsError), claim_output(tmp_path / "link", unless_sealed):
         pass
+
+
+def test_a_drive_that_keeps_no_permissions_can_be_written_twice(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    monkeypatch.setattr("os.chmod", refuse)
+    output = Output(tmp_path / "out", lambda path: None)
+    output.write(b"1")
+    output.write(b"2")
+    assert output.path.read_bytes() == b"2"
