@@ -4,6 +4,7 @@ import importlib.util
 import os
 import signal
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,13 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA device")
     if item.get_closest_marker("native") and native.extension() is None:
         pytest.skip("needs the compiled kernels")
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path_factory, monkeypatch):
+    """What fastta notes about labels files reaches neither the real folder nor another test."""
+    folder = tmp_path_factory.getbasetemp() / "data" / uuid.uuid4().hex
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder))
 
 
 @pytest.fixture(scope="session")

@@ -154,6 +154,14 @@ def test_a_correction_may_go_once_the_run_has_it_from_elsewhere(refuses):
     assert main([*LABEL, "--labels", "same.csv", "-o", "out.csv"]) == 0
 
 
+@pytest.mark.parametrize("text", ["cat,\ndog,\n", "name,label\ncat,\n", "Hello,\n\nthanks,\n"])
+def test_questions_are_added_to_nothing_but_a_labels_file(text, capsys):
+    Path("mine.csv").write_text(text)
+    assert main([*LABEL, "--suggest", "1", "-o", "mine.csv"]) == 1
+    assert "is not a labels file" in capsys.readouterr().err
+    assert Path("mine.csv").read_text() == text
+
+
 def test_the_demo_does_not_replace_a_picture(capsys):
     before = Path("photos/0.png").read_bytes()
     assert main(["demo", "--output", "photos/0.png"]) == 1

@@ -1,7 +1,12 @@
 """The labels file: a user's answers, as a CSV table that a spreadsheet can edit too.
 
-A `sheet` has `entries`, which a `table` matches to the `photos`. `reading` makes labels of tables,
-and `writing` changes them. On the `disk` each file has a `history`. `opening` puts it all together.
+`opening` is the way in. The other modules have three jobs:
+
+- What a file says. A `sheet` has `entries`, which a `table` matches to the `photos` by their
+  `stamps`, or else by `sightings`. `reading` makes labels of tables, and `writing` changes them.
+- Saving. On the `disk` each file has a `history`, which mends a spreadsheet's older copy.
+- Which files count. `finding` locates the folders' own. Answers from `elsewhere` reach them by
+  `takeover`, and `user_data` notes where to look. A named file's `outdated` rows are dropped.
 """
 
 from fastta.io.labels.class_changes import NO_CLASS_CELL

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from fastta.io.classes import ClassList, checked_name, class_key
-from fastta.io.labels.entries import Entry
+from fastta.io.labels.entries import NO_CLASS_CELL, Entry
 from fastta.io.labels.sheet import unguarded
 
-NO_CLASS_CELL = "(no class)"
 CANT_TELL_CELL = "(can't tell)"
 REMOVED = ""  # in place of a label whose class is gone
 # What else people type for those, by its letters alone. A class of that very name goes first.

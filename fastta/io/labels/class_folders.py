@@ -19,7 +19,8 @@ def read_class_folders(
     """It may hold the photos themselves, or copies of them under any names."""
     names: dict[int, str] = {}
     others = {}
-    for folder, name in _classes_of_folders(Path(root), given, changes).items():
+    classes = _classes_of_folders(Path(root), given, changes)
+    for folder, name in classes.items():
         for image in find_images([folder]):
             if found := photos.find(os.path.abspath(image), [""], names_in=None):
                 names |= dict.fromkeys(found, name)
@@ -28,7 +29,7 @@ def read_class_folders(
     names = _of_copies(others, photos) | names
     if not names:
         raise ValueError(f"the class folders in {root} hold none of these images, nor copies")
-    return FolderLabels(Path(root), names)
+    return FolderLabels(Path(root), names, {folder.name: name for folder, name in classes.items()})
 
 
 def _classes_of_folders(root: Path, given: ClassList, changes: ClassChanges) -> dict[Path, str]:

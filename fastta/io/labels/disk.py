@@ -1,12 +1,15 @@
 """One labels file on the disk, which a spreadsheet may save at any time."""
 
 import secrets
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from fastta.io.labels.entries import Edit
-from fastta.io.labels.history import History, Version, restored
+from fastta.io.labels.entries import Entry
+from fastta.io.labels.history import History, Past, Version, restored
 from fastta.io.labels.sheet import Sheet
+from fastta.io.labels.sightings import with_hashes
 from fastta.io.labels.table import Source, Table, read_sheet
+from fastta.io.labels.user_data import register
 from fastta.io.outputs import Output, nothing_lost
 from fastta.io.rows import for_spreadsheets
 
@@ -22,6 +25,7 @@ class Reading:
     saved: Version | None = None  # what was read, if there is a file
     status: FileStatus = None
     differs: bool = False  # from what was read
+    past: Past = field(default_factory=Past)
 
 
 class DiskFile:
@@ -39,19 +43,16 @@ class DiskFile:
         return self._status() not in (self._seen, None)
 
     def read(self) -> Reading:
-        """It writes nothing."""
+        """It changes neither the file nor its history."""
         status = self._status()
         read = Table(self.source, read_sheet(self.path))
-        opened = self._history.version(read.sheet.version)
-        has_our_columns = read.sheet.has("labelled_by") or read.sheet.has("photo_hash")
-        if status is None or not (opened or has_our_columns):
-            opened = Version("", [], {})  # a save that failed, or one that never saw the answers
-        table, hashes = _with_hashes(read, opened)
-        saved, count = Version.of(table, hashes), 0
-        if opened:
-            table, count = restored(table, opened.entries, self._history.latest)
+        table = with_hashes(read)
+        saved, count = Version.of(table), 0
+        if (opened := self._copy_behind(read.sheet if status else None)) is not None:
+            table, count = restored(table, opened, self._history.latest)
         table = table.following_moves()
-        return Reading(table, count, saved, status, differs=table is not read)
+        past = self._history.past(Version.of(table).entries)
+        return Reading(table, count, saved, status, differs=table is not read, past=past)
 
     def adopt(self, reading: Reading) -> None:
         """Go on from what was read, and write what the file lacks."""
@@ -69,9 +70,22 @@ class DiskFile:
         self._history.record(*seen, Version.of(table)._replace(name=name))
         Output(self.path, nothing_lost).write(for_spreadsheets(text))
         self._seen = self._status()
+        if self.source.is_found:
+            register(self.path)
 
     def blank(self) -> Reading:
         return Reading(Table(self.source, Sheet("")))
+
+    def _copy_behind(self, sheet: Sheet | None) -> Sequence[Entry] | None:
+        """What the file held when whoever saved it had opened it, or None if nothing tells."""
+        if sheet is None:  # a save that failed
+            return []
+        if opened := self._history.version(sheet.version):
+            return opened.entries
+        has_our_columns = sheet.has("labelled_by") or sheet.has("photo_hash")
+        if has_our_columns and not sheet.version:  # the column of the version was deleted
+            return None
+        return []  # a new table, or another folder's file, never saw the answers
 
     def _status(self) -> FileStatus:
         try:
@@ -79,17 +93,3 @@ class DiskFile:
         except FileNotFoundError:
             return None
         return (status.st_ino, status.st_mtime_ns, status.st_size) if status.st_size else None
-
-
-def _with_hashes(table: Table, opened: Version | None) -> tuple[Table, dict[str, str]]:
-    """A typed path means the photo that was there when fastta first saw the row."""
-    earlier = opened.hashes if opened else {}
-    hashes, edits = {}, []
-    for row, entry in table.entries:
-        if entry.is_typed and entry.path.strip():
-            found = table.find(entry.path)
-            content = earlier.get(entry.path) or (found and table.photos.hash_on_disk(found[0]))
-            if content:
-                hashes[entry.path] = content
-                edits.append(Edit([row], entry._replace(hash=content, is_typed=False)))
-    return table.with_edits(edits), hashes

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fastta.io.classes import class_key
-from fastta.io.labels.sheet import Cells, Sheet
+from fastta.io.labels.sheet import Cells, Sheet, unguarded
 from fastta.io.labels.stamps import Stamp
 from fastta.io.spreadsheet import Row
 
+NO_CLASS_CELL = "(no class)"
 OUR_COLUMNS = ("path", "label", "labelled_by", "correction", "guess", "photo_hash", "class_change")
 
 
@@ -20,6 +21,10 @@ class Entry(NamedTuple):
     hash: str = ""  # of the photo's content
     is_typed: bool = False  # a person typed the path, so it counts for more than the hash
     class_change: str = ""
+
+    def for_another_row(self, path: str) -> "Entry":
+        """Its label loses the guard against formulas, which writing adds again."""
+        return self._replace(path=path, label=unguarded(self.label))
 
 
 class Edit(NamedTuple):
@@ -54,6 +59,13 @@ def is_typed_over(label: str, likeliest: str, stamp: Stamp) -> bool:
         return True
     # A spreadsheet that turns the label 007 into 7 does the same to the likeliest class.
     return class_key(label) != class_key(likeliest) if likeliest else bool(stamp.label_sum)
+
+
+def is_repeated_label(sheet: Sheet, row: Row) -> bool:
+    """Whether a row of results only repeats a label that its run was given."""
+    label, correction = (sheet.cell(row, column).strip() for column in ("label", "correction"))
+    is_untouched = correction == ("" if label else NO_CLASS_CELL)
+    return is_untouched and stamp_in(sheet, row).has_label(label)
 
 
 def rewritten(sheet: Sheet, edits: Iterable[Edit]) -> Sheet:

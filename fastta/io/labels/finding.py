@@ -1,6 +1,5 @@
 """A folder's own labels file: where it is kept, and how it is found from anywhere."""
 
-import hashlib
 import itertools
 import os
 import re
@@ -8,16 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import platformdirs
-
 from fastta.io.classes import ClassList, class_key
 from fastta.io.labels.class_changes import CANT_TELL_CELL, NO_CLASS_CELL
 from fastta.io.labels.disk import DiskFile, Reading
-from fastta.io.labels.entries import Edit, Entry
-from fastta.io.labels.photos import Photos, common_folder, home_of
+from fastta.io.labels.elsewhere import answers_left_behind, answers_of_release_0_2
+from fastta.io.labels.photos import Photos, common_folder, folders_around, home_of
 from fastta.io.labels.reading import changes_in
 from fastta.io.labels.table import Source, Table, read_sheet
-from fastta.io.labels.takeover import entries_to_take_over, files_of_release_0_2
+from fastta.io.labels.takeover import Offer, take_over
+from fastta.io.labels.user_data import data_folder, name_for, register
 
 OWN_NAME = "fastta-labels.csv"
 OWN_NAMES = re.compile(r"fastta-labels(-\d+)?\.csv")  # numbered for further sets of classes
@@ -26,8 +24,9 @@ OWN_NAMES = re.compile(r"fastta-labels(-\d+)?\.csv")  # numbered for further set
 @dataclass
 class OwnFiles:
     readings: dict[DiskFile, Reading] = field(default_factory=dict)  # some may not exist yet
-    taken_over: dict[Path, Path] = field(default_factory=dict)  # each earlier file's successor
-    passed_over: list[str] = field(default_factory=list)  # a sentence for each file
+    others: list[Reading] = field(default_factory=list)  # nearby, with no answers for the run now
+    taken_over: dict[Path, Path] = field(default_factory=dict)  # by the file that gave answers
+    passed_over: dict[Path, str] = field(default_factory=dict)  # a sentence for each file
 
 
 def find_own_files(
@@ -35,32 +34,41 @@ def find_own_files(
 ) -> OwnFiles:
     """The files with answers for `photos`, and one for each folder among `inputs` to write to.
 
-    It writes nothing.
+    It writes to none of them.
     """
     folders = list(dict.fromkeys(os.path.abspath(path) for path in inputs if os.path.isdir(path)))
     homes = _homes(folders, photos)
-    own, earlier = OwnFiles(), []
+    own, offers = OwnFiles(), []
 
     def is_used(table: Table) -> bool:
-        if not (table.source.home or table.concerns_the_run):
-            return False
+        path = table.source.path
         if not (fits := _is_about(classes, table)):
-            own.passed_over.append(f"{table.source.path} is not used: it is about other classes.")
+            own.passed_over[path] = f"{path} is not used: it is about other classes."
         return fits
 
-    for file in map(DiskFile, _sources(homes, photos)):
-        reading, source = file.read(), file.source
-        if not is_used(reading.table):
+    nearby = list(_sources(homes, photos))
+    for source in nearby:
+        file = DiskFile(source)
+        reading = file.read()
+        is_shelved = Path(source.folder).parent == _shelf()
+        register(source.path)
+        if not (source.home or reading.table.concerns_the_run):
+            own.others += [reading] if _is_about(classes, reading.table) else []
+        elif not is_used(reading.table):
             continue
-        if _is_writable(source.folder) and (source.home or Path(source.folder).parent != _shelf()):
+        elif _is_writable(source.folder) and (source.home or not is_shelved):
             own.readings[file] = reading
         else:
-            earlier.append(reading.table)
-    if new_homes := [h for h in homes if all(file.source.home != h for file in own.readings)]:
-        earlier += filter(is_used, files_of_release_0_2(folders, photos, own.passed_over))
-        for home in new_homes:
-            source = Source(_free_name(home), photos, is_found=True, home=home)
-            _begin_file(own, source, homes, earlier)
+            offers += [Offer(reading, match) for match in reading.table.matches]
+    for home in homes:
+        if all(file.source.home != home for file in own.readings):
+            file = DiskFile(Source(_free_name(home), photos, is_found=True, home=home))
+            own.readings[file] = file.blank()
+
+    read = {source.path.resolve() for source in nearby}
+    offers += answers_of_release_0_2(homes, photos, is_used, own.passed_over)
+    offers += answers_left_behind(photos, read, lambda table: _is_about(classes, table))
+    own.taken_over = take_over(own.readings, own.others, offers, homes)
     return own
 
 
@@ -71,32 +79,15 @@ def _homes(folders: Sequence[str], photos: Photos) -> list[str]:
     return list({os.path.realpath(home): home for home in (*folders, *common)}.values())
 
 
-def _begin_file(
-    own: OwnFiles, source: Source, homes: Sequence[str], earlier: Sequence[Table]
-) -> None:
-    """A new file takes over the earlier answers for its folder, so that they move with it."""
-    answered = {index for reading in own.readings.values() for index in reading.table.by_photo}
-    entries: dict[object, Entry] = {}  # of two for one photo, the later stays
-    for table in earlier:
-        if taken := entries_to_take_over(table, source, homes, answered):
-            own.taken_over[table.source.path] = source.path
-            entries |= {(e.path, e.hash) if e.path else e: e for e in taken}
-    file = DiskFile(source)
-    table = file.blank().table.with_edits([Edit([], entry) for entry in entries.values()])
-    own.readings[file] = Reading(table, differs=bool(entries))
-
-
 def _sources(homes: Sequence[str], photos: Photos) -> Iterator[Source]:
     """The files in and around the photos' folders, outer ones first, then those kept elsewhere.
 
     Later ones win, and a stand-in has the answers given since its folder could last be written.
     """
     real_homes = {os.path.realpath(home): home for home in homes}
-    inner = {Path(folder).resolve() for folder in (*photos.folders, *homes)}
-    folders = {around for folder in inner for around in (folder, *folder.parents)}
     stand_ins = {_stand_in(home): home for home in homes}
     read_only = [home for home in homes if not _is_writable(home)]
-    for folder in sorted(folders):
+    for folder in folders_around(Path(f).resolve() for f in (*photos.folders, *homes)):
         home = real_homes.get(str(folder))
         for file in _own_files_in(Path(home or folder)):
             yield Source(file, photos, is_found=True, home=home)
@@ -114,13 +105,12 @@ def _own_files_in(folder: Path) -> list[Path]:
 
 
 def _shelf() -> Path:
-    return platformdirs.user_data_path("fastta") / "labels"
+    return data_folder("labels")
 
 
 def _stand_in(home: str) -> Path:
     """Where the file of a read-only folder is kept."""
-    digest = hashlib.sha256(os.fsencode(os.path.realpath(home))).hexdigest()[:12]
-    return _shelf() / f"{os.path.basename(home)[:50]}-{digest}"
+    return _shelf() / name_for(home)
 
 
 def _is_writable(folder: str) -> bool:

@@ -5,9 +5,11 @@ spreadsheet opened, and so shows what the user edited and what they never saw.
 """
 
 import json
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +24,27 @@ from fastta.io.spreadsheet import Row
 class Version(NamedTuple):
     name: str  # "" for a file that fastta had not written
     entries: Sequence[Entry]
-    hashes: Mapping[str, str]  # those that fastta gave to typed paths
 
     @classmethod
-    def of(cls, table: Table, hashes: Mapping[str, str] | None = None) -> "Version":
-        return cls(table.sheet.version, [entry for _, entry in table.entries], hashes or {})
+    def of(cls, table: Table) -> "Version":
+        return cls(table.sheet.version, [entry for _, entry in table.entries])
+
+
+@dataclass(frozen=True)
+class Past:
+    """All that a file has ever said, which tells whether another file's answer is newer."""
+
+    times: dict[str, float] = field(default_factory=dict)  # of each hash's last change, or 0
+    withdrawn: set[tuple[str, str]] = field(default_factory=set)  # hashes, with former labels
+    paths: set[str] = field(default_factory=set)
+
+    def time_of(self, content_hash: str) -> float:
+        """When the photo's answer last changed: 0 if that is not known, and -1 if it had none."""
+        return self.times.get(content_hash, -1)
+
+    def has_withdrawn(self, entry: Entry) -> bool:
+        """Whether the file gave this answer once, and has changed it or taken it back."""
+        return not self.withdrawn.isdisjoint(_claims([entry]))
 
 
 class _Step(NamedTuple):
@@ -35,7 +53,7 @@ class _Step(NamedTuple):
     name: str
     added: list[Entry]
     removed: list[Entry]
-    hashes: Mapping[str, str]
+    time: float
 
 
 class History:
@@ -53,16 +71,25 @@ class History:
         """As it was last seen: a spreadsheet that saves twice has seen its own first save."""
         for end, step in reversed(list(enumerate(self._steps, 1))):
             if step.name == name:
-                return Version(name, _replayed(self._steps[:end]), step.hashes)
+                return Version(name, _replayed(self._steps[:end]))
         return None
+
+    def past(self, present: Sequence[Entry]) -> Past:
+        """`present` is what the file says now."""
+        ever = [*present, *(entry for step in self._steps for entry in step.added)]
+        times = dict.fromkeys((content_hash for content_hash, _ in _claims(ever)), 0.0)
+        for step in self._steps:
+            changed = _claims(step.added) ^ _claims(step.removed)
+            times |= {content_hash: step.time for content_hash, _ in changed}
+        return Past(times, _claims(ever) - _claims(present), {entry.path for entry in ever})
 
     def record(self, *versions: Version) -> None:
         """All of them, or after a kill none."""
-        steps, latest = [], self.latest
-        for name, entries, hashes in versions:
-            steps.append(_Step(name, _without(entries, latest), _without(latest, entries), hashes))
+        steps, latest, now = [], self.latest, time.time()
+        for name, entries in versions:
+            steps.append(_Step(name, _without(entries, latest), _without(latest, entries), now))
             latest = list(entries)
-        if self._steps and steps == [self._steps[-1]._replace(added=[], removed=[])]:
+        if self._steps and steps == [self._steps[-1]._replace(added=[], removed=[], time=now)]:
             return
         if self._steps and self._output.path.exists():
             # The line end comes first, after a line that a kill may have cut off.
@@ -101,7 +128,7 @@ def restored(saved: Table, opened: Iterable[Entry], latest: Iterable[Entry]) -> 
         was, now, kept = (groups.get(key, []) for groups in (before, ours, theirs))
         is_edited = _said(kept) != _said(was)
         if now not in (was, kept) and not is_edited:
-            plain = (entry._replace(label=unguarded(entry.label)) for entry in now)
+            plain = (entry.for_another_row(entry.path) for entry in now)
             answer = max(plain, key=lambda entry: bool(entry.label), default=None)
             edits.append(Edit(rows.get(key, []), answer))
             count += _said(now) != _said(kept) and not (now or was)[0].class_change
@@ -110,6 +137,10 @@ def restored(saved: Table, opened: Iterable[Entry], latest: Iterable[Entry]) -> 
 
 def _said(entries: Iterable[Entry]) -> frozenset[tuple[str, bool]]:
     return frozenset((class_key(unguarded(e.label)), e.audit) for e in entries if e.label)
+
+
+def _claims(entries: Iterable[Entry]) -> set[tuple[str, str]]:
+    return {(e.hash, class_key(unguarded(e.label))) for e in entries if e.hash}
 
 
 def _without(entries: Iterable[Entry], others: Iterable[Entry]) -> list[Entry]:
@@ -130,6 +161,6 @@ def _steps_in(path: Path) -> Iterator[_Step]:
     for line in path.read_bytes().splitlines():
         with suppress(ValueError, TypeError):  # a kill cut the line off
             yield from [
-                _Step(name, [Entry(*e) for e in added], [Entry(*e) for e in removed], hashes)
-                for name, added, removed, hashes in json.loads(line)
+                _Step(name, [Entry(*e) for e in added], [Entry(*e) for e in removed], float(when))
+                for name, added, removed, when in json.loads(line)
             ]

@@ -4,14 +4,17 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from fastta.core.words import counted, some_of
 from fastta.io.classes import ClassList
+from fastta.io.labels.class_changes import ClassChanges
 from fastta.io.labels.class_folders import read_class_folders
 from fastta.io.labels.disk import DiskFile
 from fastta.io.labels.finding import OwnFiles, find_own_files
+from fastta.io.labels.outdated import without_outdated
 from fastta.io.labels.photos import Photos
-from fastta.io.labels.reading import Labels, labels_in, report_unused
+from fastta.io.labels.reading import Labels, changes_in, labels_in, report_unused
 from fastta.io.labels.table import Source
 from fastta.io.labels.writing import LabelsFile, restoration_notices
 from fastta.io.outputs.locks import sole_writer
@@ -27,7 +30,7 @@ def read_labels(
     classes: ClassList,
     inputs: Iterable[StrPath] | None = None,
 ) -> Labels:
-    """The labels in these files and folders of class folders. It writes nothing.
+    """The labels in these files and folders of class folders. It changes none of them.
 
     With `inputs`, the paths that the photos were given by, the folders' own answers count too.
     They overrule class folders, and each named file overrules all that comes before it.
@@ -40,20 +43,25 @@ def read_labels(
     files = [DiskFile(Source(path, photos)) for path in paths if not os.path.isdir(path)]
     real_paths = {file.path.resolve() for file in files}
     readings = {f: r for f, r in own.readings.items() if f.path.resolve() not in real_paths}
-    readings |= {file: file.read() for file in files}
+    found, in_files = [*readings.values(), *own.others], {file: file.read() for file in files}
+    changes = ClassChanges()
+    for reading in (readings | in_files).values():
+        changes |= changes_in(reading.table)
+    folders = [read_class_folders(p, photos, classes, changes) for p in paths if os.path.isdir(p)]
+    readings |= {file: without_outdated(r, found, folders) for file, r in in_files.items()}
     tables = [reading.table for reading in readings.values()]
 
-    labels = labels_in(photos, classes, tables)
-    if folders := [path for path in paths if os.path.isdir(path)]:
-        in_folders = [read_class_folders(f, photos, classes, labels.changes) for f in folders]
-        labels = labels_in(photos, classes, tables, in_folders)
-    for table in tables:
-        report_unused(table, labels)
-    written = [path for path in labels.sources if path not in own.taken_over.values()]
+    labels = labels_in(photos, classes, tables, folders)
+    for reading in readings.values():
+        report_unused(reading.table, labels)
+    for reading in (*readings.values(), *own.others):  # results need not keep what was taken back
+        labels.elsewhere.update(content_hash for content_hash, _ in reading.past.withdrawn)
+    written = filter(Path.exists, labels.sources)
     labels.sources = list(dict.fromkeys([*own.taken_over, *written]))
     own_labels = labels_in(photos, classes, [table for table in tables if table.source.is_found])
     doubts = [*_overruled(own_labels, labels), *_unconfirmed(labels)]
-    for notice in [*own.passed_over, *restoration_notices(readings), *doubts]:
+    unused = [said for path, said in own.passed_over.items() if path.resolve() not in real_paths]
+    for notice in [*unused, *restoration_notices(readings), *doubts]:
         warnings.warn(notice, stacklevel=2)
     return labels
 
@@ -80,8 +88,10 @@ def open_labels(
         changes = labels_in(photos, classes, [r.table for r in own.readings.values()]).changes
         folders = [read_class_folders(named, photos, classes, changes)] if named else []
         file = LabelsFile(own.readings, photos, classes, folders)
-        file.notices += own.passed_over + [
-            f"Your answers in {old} have been copied to {new}, which is used from now on."
+        file.notices += own.passed_over.values()
+        file.notices += [
+            f"Your answers for these photos in {old} have been copied to {new}, which is used "
+            "from now on."
             for old, new in own.taken_over.items()
         ]
         yield file

@@ -135,6 +135,11 @@ def common_folder(folders: Iterable[str]) -> str:
         return ""
 
 
+def folders_around(folders: Iterable[Path]) -> list[Path]:
+    """These folders and all that hold them, outer ones first."""
+    return sorted({around for folder in set(folders) for around in (folder, *folder.parents)})
+
+
 def lies_in(path: str, folder: str) -> bool:
     return path.startswith(os.path.join(folder, ""))
 

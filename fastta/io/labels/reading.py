@@ -2,14 +2,15 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from fastta.io.classes import ClassList, class_key
+from fastta.io.images import NO_CLASS_FOLDER
 from fastta.io.labels.class_changes import CANT_TELL_CELL, NO_CLASS_CELL, ClassChanges
-from fastta.io.labels.photos import Photos
+from fastta.io.labels.photos import Photos, lies_in
 from fastta.io.labels.sheet import unguarded
 from fastta.io.labels.stamps import Stamp
 from fastta.io.labels.table import Match, Table, naming
@@ -37,6 +38,15 @@ class FolderLabels(NamedTuple):
 
     path: Path
     names: Mapping[int, str]
+    classes: Mapping[str, str]  # by the name of their folder
+
+    def class_at(self, path: str) -> str | None:
+        """The class that a path says, whether or not there is a photo. No class is ""."""
+        root, folder = os.path.realpath(self.path), Path(path).parent.resolve()
+        if not lies_in(str(folder), root):
+            return None
+        top = folder.relative_to(root).parts[0]
+        return "" if top == NO_CLASS_FOLDER else self.classes.get(top, top)
 
 
 @dataclass
@@ -51,6 +61,7 @@ class Labels:
     to_confirm: dict[int, Answer] = field(default_factory=dict)  # given for other content there
     sources: list[Path] = field(default_factory=list)  # the files and folders that gave answers
     elsewhere: set[str] = field(default_factory=set)  # hashes and names of answers not in use
+    folders: Sequence[FolderLabels] = ()
 
     def answer_for(self, index: int) -> Answer | None:
         return CANT_TELL if index in self.unsure else self.answers.get(index)
@@ -65,16 +76,20 @@ class Labels:
         cells = [answer.cell for answer in map(self.answer_for, found) if answer]
         if label is not None:
             return class_key(unguarded(label)) in map(class_key, cells)
+        for by_path in (folder.class_at(path) for folder in self.folders):
+            if by_path is not None and stamp.has_label(by_path):
+                return True  # the row says no more than its path, even if the photo is gone
+            cells = [cell for cell in cells if cell != by_path]  # the row had overruled that
         return bool(cells) or not self.elsewhere.isdisjoint(
             [stamp.hash] * is_stamped + [os.path.basename(path)] * (not is_stamped or not found)
         )
 
 
 def labels_in(
-    photos: Photos, given: ClassList, tables: Sequence[Table], folders: Iterable[FolderLabels] = ()
+    photos: Photos, given: ClassList, tables: Sequence[Table], folders: Sequence[FolderLabels] = ()
 ) -> Labels:
     """A later table's answer for a photo replaces an earlier one's, and any replaces a folder's."""
-    labels = Labels(photos, given)
+    labels = Labels(photos, given, folders=folders)
     for table in tables:
         labels.changes |= changes_in(table)
         with naming(table.source.path):

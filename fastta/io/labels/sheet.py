@@ -56,6 +56,12 @@ class Sheet:
         heading = self.cell(self._header, "version") if self._header else ""
         return _heading(heading).removeprefix(_heading(VERSION_HEADING))
 
+    @property
+    def is_about_photos(self) -> bool:
+        """Any text with a comma in each line reads as a sheet too."""
+        paths = (self.cell(row, "path") for row in self.rows)
+        return not self.rows or self.has("labelled_by") or any(map(_names_an_image, paths))
+
     def line_of(self, row: Row) -> int:
         """Where the row was before any edits, for messages about the file on the disk."""
         return self._lines_as_read.get(row.line, row.line)
@@ -151,10 +157,14 @@ def _columns(header: Row) -> dict[str, int]:
 def _unnamed_columns(rows: list[Row]) -> dict[str, int]:
     def images_in(place: int) -> int:
         cells = (row.cells[place] for row in rows[:TITLE_ROWS] if place < len(row.cells))
-        return sum(os.path.splitext(cell.strip())[1].lower() in EXTENSIONS for cell in cells)
+        return sum(map(_names_an_image, cells))
 
     path = max((0, 1), key=images_in)
     return {"path": path, "label": 1 - path}
+
+
+def _names_an_image(cell: str) -> bool:
+    return os.path.splitext(cell.strip())[1].lower() in EXTENSIONS
 
 
 def _heading(cell: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fastta.io.labels.entries import Edit, Entry, entry_in, rewritten
-from fastta.io.labels.photos import Photos, loose, path_from, places_of
+from fastta.io.labels.photos import Photos, folders_around, loose, path_from, places_of
 from fastta.io.labels.sheet import Sheet
 from fastta.io.spreadsheet import Row, read_text
 
@@ -31,6 +31,7 @@ class Source:
         self.path, self.photos, self.is_found, self.home = Path(path), photos, is_found, home
         self.folder = os.path.dirname(os.path.abspath(path))
         self.find = functools.cache(self._find)
+        self._parents = {f.name: str(f.parent) for f in folders_around([Path(photos.root)])}
 
     def starts(self, sheet: Sheet) -> tuple[str, ...]:
         """Where paths may start, likeliest first. Results name photos as they were given."""
@@ -40,7 +41,12 @@ class Source:
         return (*nearby, self.photos.root)
 
     def _find(self, typed: str, starts: tuple[str, ...]) -> list[int]:
-        return self.photos.find(typed, starts, self.home if self.is_found else "")
+        if self.is_found:
+            return self.photos.find(typed, starts, self.home)
+        # A path that begins with the name of the photos' folder holds wherever that has moved.
+        first, has_folder, _ = typed.strip().replace("\\", "/").partition("/")
+        moved = [self._parents[first]] if has_folder and first in self._parents else []
+        return self.photos.find(typed, (*starts, *moved))
 
 
 @dataclass(eq=False)
@@ -115,8 +121,10 @@ class Table:
             if match.indices in ([], match.at_path) or self.file_outside(match):
                 continue
             paths = dict.fromkeys(map(self.path_to, match.indices))
-            first, *others = (match.entry._replace(path=path, is_typed=False) for path in paths)
-            edits += [Edit([match.row], first), *(Edit([], entry) for entry in others)]
+            first, *others = paths
+            entry = match.entry._replace(path=first, is_typed=False)
+            edits.append(Edit([match.row], entry))
+            edits += [Edit([], entry.for_another_row(path)) for path in others]
         return self.with_edits(edits)
 
     def _match_by_path(self, match: Match) -> None:

@@ -17,8 +17,11 @@ def question_file(destination: Destination) -> str | None:
     name = destination.file
     if name is None or (os.path.exists(name) and not os.path.isfile(name)):
         return None
-    if os.path.exists(name) and read_sheet(name).holds_results:
-        raise ValueError(f"--output {name} holds results: choose another file for the questions")
+    if os.path.exists(name):
+        sheet = read_sheet(name)
+        if sheet.holds_results or not sheet.is_about_photos:
+            what = "holds results" if sheet.holds_results else "is not a labels file"
+            raise ValueError(f"--output {name} {what}: choose another file for the questions")
     return name
 
 

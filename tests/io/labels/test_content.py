@@ -117,6 +117,13 @@ def test_a_renamed_photo_and_its_copy_both_get_the_label():
     assert by_name(read()) == {"b.jpg": "dog", "c.jpg": "cat"}
 
 
+def test_a_label_like_a_formula_reaches_a_copy_whole():
+    shutil.copy(A, B)
+    opened().answer({0: Answer("=1+1")})
+    A.rename("photos/c.jpg")
+    assert by_name(read()) == {"b.jpg": "=1+1", "c.jpg": "=1+1"}
+
+
 def test_the_label_of_a_deleted_copy_never_overrules_the_one_that_is_left():
     shutil.copy(A, B)
     opened().answer({0: CAT, 1: DOG})

@@ -161,10 +161,96 @@ def test_one_beside_the_photos_is_found_from_anywhere_and_by_no_other_folder(pla
     other = os.path.abspath(NEW)
     Path(OLD, "1.jpg").unlink()
     os.chdir(place)
-    assert found(other) == {}
+    with pytest.warns(UserWarning, match="its paths do not lead here"):
+        assert found(other) == {}
 
 
 def test_a_run_on_some_photos_takes_over_the_answers_for_the_others_too():
     Path("photos-labels.csv").write_text(f"path,label\n{OLD}/1.jpg,cat\n{OLD}/2.jpg,dog\n")
     review(f"{OLD}/1.jpg")
     assert found(OLD) == {"2023-1": "cat", "2023-2": "dog"}
+
+
+OF_RELEASE_0_2 = f"path,label,labelled_by\n{OLD}/1.jpg,cat,user\n{OLD}/sub/3.jpg,dog,user\n"
+
+
+def test_a_file_of_release_0_2_serves_the_folders_inside_and_around():
+    Path("pics-labels.csv").write_text(OF_RELEASE_0_2)
+    Path("sub-labels.csv").write_text(f"{OLD}/2.jpg,cat")  # not one that fastta wrote
+    assert found("2023") == {"2023-1": "cat", "2023-3": "dog"}
+    Path("sub-labels.csv").unlink()
+    review(f"{OLD}/sub", answers={0: None})
+    assert found(OLD) == {"2023-1": "cat"}
+
+
+def test_it_is_taken_over_once_even_if_the_first_review_could_not_see_it():
+    Path("pics-labels.csv").write_text(OF_RELEASE_0_2)
+    top, folder = Path.cwd(), os.path.abspath(OLD)
+    os.chdir(NEW)
+    review(folder, answers={0: DOG})
+    os.chdir(top)
+    assert by_content(review(OLD).labels) == {"2023-1": "dog", "2023-3": "dog"}
+    review(OLD, answers={0: None, 2: None})
+    shutil.rmtree("data")  # as on another machine
+    Path(OLD, "2.jpg").replace(Path(OLD, "1.jpg"))
+    assert found(OLD) == {}
+
+
+def test_it_can_be_named_after_its_folder_has_moved():
+    Path("pics-labels.csv").write_text("path,label\npics/sub/3.jpg,cat\n")
+    with pytest.warns(UserWarning, match="give it as --labels"):
+        assert found(OLD) == {}
+    assert found(OLD, named=["pics-labels.csv"]) == {"2023-3": "cat"}
+
+
+def test_naming_it_does_not_bring_back_what_was_changed_since():
+    Path("pics-labels.csv").write_text(OF_RELEASE_0_2)
+    os.utime("pics-labels.csv", (0, 0))
+    review(OLD, answers={0: DOG, 2: None})
+    assert found(OLD, named=["pics-labels.csv"]) == {"2023-1": "dog"}
+
+
+def test_an_answer_follows_a_photo_out_of_its_folder_and_back():
+    here, there = Path(OLD, "1.jpg"), Path(NEW, "0.jpg")
+    review(OLD, answers={0: CAT})
+    review(NEW, answers={0: DOG})
+    here.rename(there)
+    here.write_text("another photo under that name")
+    assert found(NEW) == {"2023-1": "cat", "2024-1": "dog"}
+    assert "have been copied" in review(NEW, answers={0: DOG}).notices[0]
+    there.replace(here)
+    assert found(OLD) == by_content(review(OLD).labels) == {"2023-1": "dog"}
+    review(OLD, answers={0: CAT})
+    assert found(OLD) == {"2023-1": "cat"}
+    review(OLD, answers={0: None})
+    assert found(OLD) == {}
+
+
+def test_a_subfolder_takes_its_answers_and_their_class_along_for_good():
+    with open_labels(None, [OLD], photos_in(OLD), CLASSES) as file:
+        file.answer({0: CAT, 2: Answer(file.add_class("cow"))})
+    Path(OLD, "sub").rename("alone")
+    assert found("alone") == by_content(review("alone").labels) == {"2023-3": "cow"}
+    shutil.rmtree(OLD)
+    assert found("alone") == {"2023-3": "cow"}
+
+
+def test_the_answers_of_a_subfolder_that_was_emptied_count_for_the_folder_around():
+    review(f"{OLD}/sub", answers={0: CAT})
+    Path(OLD, "sub/3.jpg").rename(Path(OLD, "3.jpg"))
+    assert found(OLD) == {"2023-3": "cat"}
+
+
+def test_a_copy_elsewhere_and_a_run_with_other_classes_get_no_answers():
+    review(OLD, answers={0: CAT})
+    shutil.copy(Path(OLD, "1.jpg"), Path(NEW, "0.jpg"))
+    assert found(NEW) == {}
+    Path(OLD, "1.jpg").unlink()
+    assert found(NEW, classes=ClassList.of(["sun", "rain"])) == {}
+    assert found(NEW) == {"2023-1": "cat"}
+
+
+def test_a_data_folder_that_can_not_be_written_stops_no_run():
+    Path("data").write_text("in the way")
+    with pytest.warns(UserWarning, match="can't be written"):
+        assert review(OLD, answers={0: CAT}).labels.answers == {0: CAT}

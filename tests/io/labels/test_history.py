@@ -54,10 +54,23 @@ def test_a_save_that_left_the_file_empty_loses_no_answer(opened):
 
 def test_deleting_the_file_starts_afresh(opened, read):
     opened().answer({0: CAT})
-    older = FILE.read_text()
     FILE.unlink()
     opened().answer({1: DOG})
     assert read().answers == {1: DOG}
+
+
+def test_a_file_from_elsewhere_that_is_moved_over_it_loses_no_answer(opened, photos):
+    opened().answer({0: CAT})
+    LabelsFile("other.csv", photos, CLASSES).answer({1: DOG})
+    Path("other.csv").replace(FILE)
+    assert opened().labels.answers == {0: CAT, 1: DOG}
+
+
+def test_deleting_the_history_too_goes_back_to_an_older_copy(opened, read):
+    opened().answer({0: CAT})
+    older = FILE.read_text()
+    opened().answer({1: DOG})
+    Path(".labels.csv.history").unlink()
     assert read(older).answers == {0: CAT}
 
 

@@ -174,3 +174,28 @@ def test_every_answer_ends_on_the_right_photo(seed, monkeypatch):
         event()
         assert world.believed() == world.truth, event.__name__
     world.check_a_reader()
+
+
+@pytest.mark.filterwarnings("ignore:.*whose content has changed")
+@pytest.mark.parametrize("seed", range(4))
+def test_answers_follow_photos_from_folder_to_folder(seed):
+    rng, truth = random.Random(seed), {}
+    folders = ["a", "a/inner", "b", "c"]
+    for folder in folders:
+        Path(folder).mkdir()
+        Path(folder, "stays.jpg").write_text(folder)
+    places = {f"photo {number}": Path(f"a/{number}.jpg") for number in range(3)}
+    for content, place in places.items():
+        place.write_text(content)
+    for _ in range(40):
+        content, folder = rng.choice(list(places)), rng.choice(folders)
+        if not (target := Path(folder, f"{rng.randrange(3)}.jpg")).exists():
+            places[content] = places[content].rename(target)
+        photos = photos_in(folder)
+        here = {photos.content(index).decode(): index for index in range(len(photos))}
+        expected = {photo: label for photo, label in truth.items() if photo in here}
+        assert by_content(read_labels([], photos, CLASSES, [folder])) == expected
+        if content in here and rng.random() < 0.7:
+            truth[content] = rng.choice(LABELS)
+            with open_labels(None, [folder], photos, CLASSES) as file:
+                file.answer({here[content]: Answer(truth[content])})

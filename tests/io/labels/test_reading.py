@@ -86,6 +86,7 @@ def test_a_photo_that_is_gone_or_left_out_gives_its_label_to_no_other(read):
 
 
 def test_paths_start_at_the_file_and_in_results_at_the_working_folder(photos):
+    Path("twin.jpg").write_text("another")
     twins = Photos(["twin.jpg", "photos/x/twin.jpg"])
     file = Path("photos/x/labels.csv")
     file.write_text("twin.jpg,cat")

@@ -13,11 +13,12 @@ from fastta.jobs.setup import Setup
 from tests.jobs.folder.conftest import PATHS, PICTURES
 from tests.jobs.folder.test_labels_command import read
 
+CLASS_LIST = ClassList.of(CLASSES)
 RELEASED = Path(__file__).with_name("files")  # written by fastta 0.2.0 for these photos
 
 
 def answer(answers):
-    with open_labels(None, ["photos"], Photos(PATHS), ClassList.of(CLASSES)) as file:
+    with open_labels(None, ["photos"], Photos(PATHS), CLASS_LIST) as file:
         file.answer(answers)
 
 
@@ -61,6 +62,38 @@ def test_results_follow_renamed_photos_and_are_replaced_only_if_their_labels_are
     assert users(read("out.csv")) == {PATHS[1]: "moon"}
 
 
+def test_results_neither_bring_back_nor_hold_on_to_answers_that_were_changed_since(command):
+    answer({0: Answer("moon"), 1: Answer(None), 2: Answer("moon")})
+    command("-o", "out.csv")
+    answer({0: Answer("heart"), 1: None, 2: None})
+    shutil.copy("out.csv", "saved later.csv")
+    assert users(command("--labels", "saved later.csv").rows) == {PATHS[0]: "heart"}
+    assert command("-o", "out.csv").status == 0
+
+
+def test_a_data_set_is_checked_again_after_it_was_mended(command):
+    for path, name in zip(PATHS[:4], ["moon", "moon", "moon", "heart"], strict=True):
+        os.renames(path, path.replace("/", f"/{name}/"))
+    check = ["--labels", "photos", "-o", "out.csv"]
+    assert command(*check).status == 0
+    os.remove("photos/moon/00.png")
+    PICTURES[1].save("photos/moon/01.png", compress_level=9)
+    os.rename("photos/moon/02.png", "photos/heart/02.png")
+    with open_labels(None, ["photos"], Photos(["photos/heart/03.png"]), CLASS_LIST) as file:
+        file.answer({0: Answer("ring")})
+    shutil.copy("out.csv", "saved later.csv")
+    assert users(command("--labels", "photos", "--labels", "saved later.csv").rows) == {
+        "photos/heart/02.png": "heart",
+        "photos/heart/03.png": "ring",
+        "photos/moon/01.png": "moon",
+    }
+    assert command(*check).status == 0
+
+    Path("mine.csv").write_text("01.png,heart")
+    assert command(*check, "--labels", "mine.csv").status == 0
+    assert "holds 1 label" in command(*check).err  # which the folders do not have
+
+
 @pytest.mark.parametrize("flags", [["--top-k", "0"], ["--min-similarity", "0.9"]])
 def test_a_label_typed_into_results_counts_even_where_top1_can_not_show_it(command, flags):
     first = command(*flags, "-o", "out.csv") and read("out.csv")[0]
@@ -82,9 +115,9 @@ def test_an_edited_photo_is_asked_about_first(command):
 
 
 def test_a_photo_replaced_before_it_is_encoded_does_not_get_the_answer(label, monkeypatch):
-    def replacing(setup, *arguments):
+    def replacing(setup, *arguments, **options):
         shutil.copy(PATHS[1], PATHS[0])
-        return encode(setup, *arguments)
+        return encode(setup, *arguments, **options)
 
     answer({0: Answer("moon")})
     encode = Setup.encode_rows
