@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fastta.methods.joint import questions
+from fastta.methods.joint.graph import BLOCK
 from fastta.methods.joint.labels import LabelledPoints
 from fastta.methods.joint.names import Names
 from fastta.methods.joint.teaching import Teaching
@@ -121,19 +122,20 @@ class Answers:
     @cached_property
     def _best_two(self) -> tuple[Tensor, Tensor]:
         """The two highest of each point's C + 1 probabilities, and their columns."""
-        values, columns = self.chances().topk(2)
-        return values, columns
+        starts = range(0, max(len(self.names.features), 1), BLOCK)
+        found = [self.chances(slice(start, start + BLOCK)).topk(2) for start in starts]
+        return torch.cat([top.values for top in found]), torch.cat([top.indices for top in found])
 
     @property
     def _best(self) -> Tensor:
         return self._best_two[1][:, 0]
 
-    def chances(self) -> Tensor:
+    def chances(self, rows: slice = slice(None)) -> Tensor:
         """(N, C + 1): probabilities that leave out each point's own label."""
         if self._teaching is not None:
-            return self._teaching.logits.softmax(1)
-        no_class = self.names.settings.stray_chance * self.names.is_stray[:, None]
-        chances = pad(self.names.fit.logits.softmax(1).mul_(1 - no_class), (0, 1))
+            return self._teaching.logits[rows].softmax(1)
+        no_class = self.names.settings.stray_chance * self.names.is_stray[rows, None]
+        chances = pad(self.names.fit.logits[rows].softmax(1).mul_(1 - no_class), (0, 1))
         chances[:, -1:] = no_class
         return chances
 

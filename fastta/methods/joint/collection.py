@@ -16,6 +16,7 @@ from fastta.core.options import check_integer, check_number
 from fastta.core.tensors import product, unit
 from fastta.io.records import write_record
 from fastta.methods.joint.answers import RULED_OUT, Answers
+from fastta.methods.joint.graph import BLOCK
 from fastta.methods.joint.kernels import KernelBackend
 from fastta.methods.joint.labels import LabelledPoints
 from fastta.methods.joint.likeness import Likeness
@@ -85,7 +86,7 @@ class Collection:
     @property
     def logits(self) -> Tensor:
         """(N, C). A taught image has all of its probability on its label."""
-        return self._logits_of(range(len(self)))
+        return self._logits_of(torch.arange(len(self)))
 
     @property
     def similarity(self) -> Tensor:
@@ -244,33 +245,26 @@ class Collection:
         """The logits of these images as the other labels and images see them."""
         return self._rows_of(images, self._answers.model_view)
 
-    def _logits_of(self, images: Sequence[int]) -> Tensor:
+    def _logits_of(self, images: Sequence[int] | Tensor) -> Tensor:
         logits = self._rows_of(images, self._answers.logits)
-        labels = [self._taught.get(image, NO_CLASS) for image in images]
-        rows = [row for row, label in enumerate(labels) if label != NO_CLASS]
+        taught, given = self._as_pairs(self._taught)
+        by_image = given.new_full((len(self),), NO_CLASS).index_put_((taught,), given)
+        labels = by_image[torch.as_tensor(images, dtype=torch.int64)]
+        rows = (labels != NO_CLASS).nonzero()[:, 0]
         logits[rows] = RULED_OUT
-        logits[rows, [labels[row] for row in rows]] = 0.0
+        logits[rows, labels[rows]] = 0.0
         return logits
 
-    def _rows_of(self, images: Sequence[int], logits_of: Callable[[Tensor], Tensor]) -> Tensor:
+    def _rows_of(
+        self, images: Sequence[int] | Tensor, logits_of: Callable[[Tensor], Tensor]
+    ) -> Tensor:
         points = self._points.of_image[torch.as_tensor(images, dtype=torch.int64)]
-        if not len(self._points):
-            return self._text.new_full((len(points), len(self._text)), math.nan)
-        logits = logits_of(points.clamp(min=0))
-        logits[points < 0] = math.nan
+        logits = self._text.new_full((len(points), len(self._text)), math.nan)
+        if len(self._points):  # in blocks, so that no second table of this size is made
+            for block, rows in zip(logits.split(BLOCK), points.split(BLOCK), strict=True):
+                block.copy_(logits_of(rows.clamp(min=0)))
+            logits[points < 0] = math.nan
         return logits
-
-    def _remember(self, labels: Tensor) -> None:
-        """Replace the remembered rows' labels."""
-        remembered = labels_by_point(self._remembered_points, labels)
-        if remembered != self._remembered:
-            self._remembered = remembered
-            self._drop("_answers")
-
-    def _recalled(self) -> set[int]:
-        """The images that have a remembered label."""
-        points = self._as_pairs(self._remembered)[0]
-        return set(torch.isin(self._points.of_image, points).nonzero()[:, 0].tolist())
 
     def _point_table(self) -> PointTable:
         """All that the collection knows, for a later one to remember."""

@@ -30,11 +30,13 @@ class Evidence:
         cls, beliefs: Tensor, embedding: Tensor, sway: float, settings: JointSettings
     ) -> "Evidence":
         sums = beliefs.new_zeros(beliefs.shape[1], embedding.shape[1])
+        squares = beliefs.new_zeros(beliefs.shape[1])
         for block, rows in zip(beliefs.split(BLOCK), embedding.split(BLOCK), strict=True):
             sums += product(block.T, rows.T)  # in blocks, since this product copies its operands
+            squares += block.square().sum(0)
         lengths = 1 + sums.square().sum(1)
         # A tight class is near everything that is like it, so it is asked for more.
-        among_members = lengths - 1 - torch.linalg.vector_norm(beliefs, dim=0).square()
+        among_members = lengths - 1 - squares
         tightness = among_members / (lengths.sqrt() * (beliefs.sum(0) + 1))
         weights = sway * settings.mean_weight, sway * settings.vote_weight
         return cls(beliefs, sums, lengths, settings.tightness_offset * tightness, *weights)
