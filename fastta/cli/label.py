@@ -141,7 +141,7 @@ def run(args: argparse.Namespace) -> int:
         if args.sort_into:
             last_words.append(sort_results(labelled, rows, destination))
 
-    summary = Summary(passed_over)
+    summary = Summary(passed_over, knows_no_class=bool(earlier and earlier.lesson.knows_no_class))
     summary.add(rows)
     how = f"into {len(labelled.classes):,} classes in {time.monotonic() - started:.1f} s"
     report = summary.lines("Labelled", how, labelled.route, labelled.collection.min_similarity)

@@ -22,8 +22,9 @@ NEARLY_ALL = 0.9
 class Summary:
     """Counts only, so that it stays small on a feed."""
 
-    def __init__(self, passed_over: Counter[str]) -> None:
+    def __init__(self, passed_over: Counter[str], *, knows_no_class: bool = False) -> None:
         self._passed_over = passed_over  # files that are no images, by kind
+        self._knows_no_class = knows_no_class  # from a taught classifier
         self.rows = self.failed = self.rejected = self._given_no_class = 0
         self._first_failure = ""
         self._thousandths: Counter[int] = Counter()
@@ -46,7 +47,7 @@ class Summary:
         causes = [] if min_similarity is None else [f"similarity below {min_similarity:.6g}"]
         if self._given_no_class:
             causes.append(f"you gave them ({self._given_no_class:,}) or images like them no class")
-        elif self.rejected and not causes:
+        elif self.rejected and (self._knows_no_class or not causes):
             causes.append("they are like images that were taught as no class")
         if causes:
             count = self.rejected + self._given_no_class

@@ -75,7 +75,9 @@ def test_the_summary_says_when_photos_are_unlike_those_it_was_taught_on(run):
 
 
 def test_another_folder_starts_from_it_and_learns_more(run, truth):
-    assert share_right(run(f"label new {FROM}").rows, truth) > 0.9
+    outcome = run(f"label new {FROM}")
+    assert share_right(outcome.rows, truth) > 0.9
+    assert "taught as no class" in outcome.err
     more = draw("more", 96, seed=4, shapes=[4])
     write_labels("more.csv", dict.fromkeys(list(more)[:3], "kite"))
     classes = ",".join(["kite", *NAMES[:3]])

@@ -42,7 +42,7 @@ onClick(find("#make-split"), "The training set was not made.", () =>
 onClick(find("#save"), "The classifier was not saved.", async () => {
   const name = `${state.title}.safetensors`;
   await download("export/classifier", name);
-  return `Use it with: fastta classify NEW-PHOTOS --from ${name}`;
+  return `Use it with: fastta classify NEW-PHOTOS --from "${name}"`;
 });
 
 find("#unreadable").ontoggle = async () => {
