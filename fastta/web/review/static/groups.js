@@ -39,7 +39,8 @@ const KINDS = {
     title: "Near-copies",
     rare: true,
     order: "each original before its copies",
-    about: "The same picture, resized, recompressed or cropped. A training set keeps them together.",
+    about:
+      "The same picture, resized, recompressed or cropped. A training set keeps them together.",
     caption: (photo) => [photo.copy_of ? `copy of ${photo.copy_of}` : photo.name, withLabel(photo)],
   },
   yours: { title: "Your labels", order: "by class" },
