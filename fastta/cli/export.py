@@ -52,11 +52,10 @@ def run(args: argparse.Namespace) -> int:
         content, found = export(classifier, photos, small=args.small)
         output.write(content)
     say(f"Wrote {args.output}: {len(content) / 1e6:.1f} MB, {len(classifier.classes):,} classes.")
-    say(
-        f"It gives fastta's label for {found.same_labels} of {found.images} "
-        f"{'photos' if args.check else 'drawings (--check DIR uses your photos)'}, "
-        f"and its features have a cosine of {found.cosine:.4f} to fastta's."
-    )
+    shown = "photos" if args.check else "drawings (--check DIR uses your photos)"
+    say(f"On {found.images} {shown}, its features have a cosine of {found.cosine:.4f} to fastta's.")
+    if args.check or not args.small:  # without the text model, a drawing's label is a guess
+        say(f"It gives fastta's label for {found.same_labels} of {found.images}.")
     if args.small:
         say(
             "On the folder that taught it, the aux model alone gives the label of both models for "

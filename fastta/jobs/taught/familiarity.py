@@ -6,8 +6,8 @@ from torch import Tensor
 
 from fastta.methods.taught.lesson import Lesson
 
-# Of images like the folder's, a twentieth are unfamiliar. These shares and counts are far past it.
-_MANY, _FEWEST = 0.25, 4
+# Of images like the folder's a twentieth are unfamiliar, so a warning takes clearly over a tenth.
+_MANY, _DEVIATIONS, _FEWEST = 0.1, 1.5, 4
 
 
 class Familiarity:
@@ -22,7 +22,8 @@ class Familiarity:
         self.unfamiliar += int((familiarity < self._lesson.familiar_bar).sum())
 
     def warning(self) -> str | None:
-        if self.unfamiliar < max(_FEWEST, _MANY * self.seen):
+        many = _MANY * self.seen
+        if self.unfamiliar < max(_FEWEST, many + _DEVIATIONS * many**0.5):
             return None
         return (
             f"{self.unfamiliar:,} of {self.seen:,} images are unlike those that it was taught on, "

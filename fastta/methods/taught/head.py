@@ -76,7 +76,10 @@ def fit_head(
     favour = named.mean(0)  # part of it is the model's bias, which the blend can remove
     # A class that the folder hardly shows has only its name to go by, as far as names fit.
     trust = (named.argmax(1) == targets.argmax(1)).float().mean() * text.any()
-    priors = trust * torch.exp(-targets.sum(0) / SETTINGS.images_to_outweigh_a_name)
+    sizes = targets.sum(0)
+    usual_size = sizes.square().sum() / sizes.sum()
+    few = (SETTINGS.few_share * usual_size).clamp(min=SETTINGS.few_images)
+    priors = SETTINGS.name_weight * trust * torch.exp(-sizes / few)
     prior = priors * named.softmax(1)
 
     embedding = embed(projections, spaces)

@@ -14,7 +14,9 @@ class TaughtSettings:
     locality: float = 3.0  # how fast likeness falls as the cosine does
     noise: float = 0.5  # how far the head may differ from a label that the folder gave
     answer_noise: float = 0.05  # and from a user's own
-    images_to_outweigh_a_name: float = 2.0
+    name_weight: float = 2.0  # of the name of a class that has few images or none, against a label
+    few_images: float = 2.0  # so many are few
+    few_share: float = 0.05  # and so is this share of the usual class, which mistakes can fill
     blend_prior: float = 1.0  # in images: the pull towards the text model's own logits
     blend_rows: int = 4096
 

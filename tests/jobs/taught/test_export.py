@@ -40,7 +40,7 @@ def rows_without_torch(paths):
 
 def test_the_file_gives_the_labels_of_classify(run, truth):
     outcome = run("export mine.safetensors -o model.onnx --check new")
-    assert f"fastta's label for {len(truth)} of {len(truth)} photos" in outcome.err
+    assert f"fastta's label for {len(truth)} of {len(truth)}." in outcome.err
     rows, expected = rows_without_torch(truth), run("classify new --from mine.safetensors").rows
     assert [row["label"] for row in rows] == [row["label"] for row in expected]
     assert [row["sum"] for row in rows] == pytest.approx([1] * len(rows), abs=1e-5)
