@@ -266,6 +266,18 @@ class Collection:
             logits[points < 0] = math.nan
         return logits
 
+    def _remember(self, labels: Tensor) -> None:
+        """Replace the remembered rows' labels."""
+        remembered = labels_by_point(self._remembered_points, labels)
+        if remembered != self._remembered:
+            self._remembered = remembered
+            self._drop("_answers")
+
+    def _recalled(self) -> set[int]:
+        """The images that have a remembered label."""
+        points = self._as_pairs(self._remembered)[0]
+        return set(torch.isin(self._points.of_image, points).nonzero()[:, 0].tolist())
+
     def _point_table(self) -> PointTable:
         """All that the collection knows, for a later one to remember."""
         labelled = self._answers.labels
