@@ -1,5 +1,5 @@
-// The joint method's passes over its N x C tables. fastta/methods/joint/mathematics.py is the same in
-// PyTorch, and has the matrix products.
+// The joint method's passes over its N x C tables. fastta/methods/joint/mathematics.py is the same
+// in PyTorch, and has the matrix products.
 #pragma once
 
 #include "core/arguments.h"

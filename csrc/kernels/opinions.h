@@ -1,4 +1,5 @@
-// Belief and uncertainty, for fastta/methods/rta/evidence_kernels.py. Each block takes whole opinions.
+// Belief and uncertainty, for fastta/methods/rta/evidence_kernels.py. Each block takes whole
+// opinions.
 #pragma once
 
 #include "stages/evidence.h"

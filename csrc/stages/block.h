@@ -1,4 +1,5 @@
-// A block of features whose steps are taken at once. fastta/methods/cache/blocks.py runs the kernels.
+// A block of features whose steps are taken at once. fastta/methods/cache/blocks.py runs the
+// kernels.
 //
 // Its entries are numbered together: first the table's slots, then the block's own rows.
 #pragma once
