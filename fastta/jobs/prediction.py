@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastta.core.labels import NO_CLASS
 from fastta.io.rows import COLUMNS, Row
 
 NO_FEATURE = "the model gave no finite feature"
@@ -63,7 +64,9 @@ def predictions_from(
 
 
 def overruled(prediction: Prediction, index: int, names: Sequence[str]) -> Prediction:
-    """The prediction for an image that the user has labelled."""
+    """The prediction for an image that the user has labelled, with a class or `NO_CLASS`."""
+    if index == NO_CLASS:
+        return replace(prediction, label=None, index=None)
     certain = (torch.arange(len(names)) == index).float()
     return replace(
         prediction, label=names[index], index=index, confidence=1.0, probabilities=certain

@@ -1,7 +1,6 @@
 """What `fastta.label` returns: predictions that follow the user's labels."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, overload
 
@@ -243,7 +242,5 @@ class Labelled(Sequence[Prediction]):
                     yield Prediction(path=prediction.path, error=error)
                 elif row not in audited or row in taught:
                     yield prediction
-                elif audited[row] == NO_CLASS:
-                    yield replace(prediction, label=None, index=None)
                 else:
                     yield overruled(prediction, audited[row], self.classes)

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from fastta.core.checks import check_rows
 from fastta.core.devices import neutral_torch_modes
-from fastta.core.labels import NO_CLASS
 from fastta.core.options import check_number
 from fastta.core.tensors import product
 from fastta.io.records import write_record
@@ -109,6 +108,4 @@ class TaughtClassifier(Answering):
     def _with_users_label(self, prediction: Prediction, key: str | None) -> Prediction:
         if key not in self._labelled or prediction.error:
             return prediction
-        if self._labelled[key] == NO_CLASS:
-            return replace(prediction, label=None, index=None)
         return overruled(prediction, self._labelled[key], self.classes)
