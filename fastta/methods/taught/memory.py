@@ -10,6 +10,8 @@ from fastta.core.labels import UNLABELLED
 from fastta.core.tensors import product
 from fastta.methods.taught.settings import SETTINGS
 
+_ROWS_AT_ONCE = 1024  # a whole folder's cosines would take gigabytes
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -18,16 +20,19 @@ class Memory:
 
     def familiarity(self, spaces: Sequence[Tensor], *, skip: int = 0) -> Tensor:
         """(B,): each image's mean cosine to the nearest few, after the `skip` very nearest."""
-        pairs = zip(spaces, self.spaces, strict=True)
-        cosines = torch.stack([product(new, known) for new, known in pairs]).mean(0)
         count = min(SETTINGS.familiar_neighbours + skip, len(self.labels))
-        return cosines.topk(count).values[:, min(skip, count - 1) :].mean(1)
+        blocks = zip(*(space.split(_ROWS_AT_ONCE) for space in spaces), strict=True)
+        nearest = torch.cat([self._cosines(block).topk(count).values for block in blocks])
+        return nearest[:, min(skip, count - 1) :].mean(1)
 
     def familiar_bar(self) -> float:
         """The familiarity that nearly all of the remembered images have among the others."""
-        blocks = zip(*(space.split(1024) for space in self.spaces), strict=True)
-        own = torch.cat([self.familiarity(block, skip=1) for block in blocks])
+        own = self.familiarity(self.spaces, skip=1)
         return float(own.quantile(SETTINGS.unfamiliar_share))
+
+    def _cosines(self, spaces: Sequence[Tensor]) -> Tensor:
+        pairs = zip(spaces, self.spaces, strict=True)
+        return torch.stack([product(new, known) for new, known in pairs]).mean(0)
 
 
 def memory_size(labels: Tensor, classes: int) -> int:
