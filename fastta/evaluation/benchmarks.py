@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fastta.evaluation import layouts
 from fastta.evaluation.layouts import ImageSet
+from fastta.methods.baselines.adapt import ADAPT_TEMPERATURES
 from fastta.methods.baselines.dota import DOTA_VALUES
 
 # ruff: noqa: SIM905
@@ -156,6 +157,13 @@ BENCHMARKS = [*SUITES["cross-dataset"], *SUITES["ood"], *SUITES["corruptions"]]
 
 def find_benchmark(name: str, severity: int = 5) -> Benchmark:
     """A data set by its name in BENCHMARKS. `severity` is that of the corrupted ones."""
+    benchmark = _by_name(name, severity)
+    if temperature := ADAPT_TEMPERATURES.get(name.partition("/")[0]):
+        return replace(benchmark, values=benchmark.values | {"adapt": {"temperature": temperature}})
+    return benchmark
+
+
+def _by_name(name: str, severity: int) -> Benchmark:
     family, _, corruption = name.partition("/")
     if not corruption:
         return (_CROSS_DATASET | _OOD)[name]

@@ -51,7 +51,10 @@ PRESETS = {
     "dota": Preset("baselines.dota:DOTA"),
     "onzeta": Preset("baselines.onzeta:ONZETA"),
     "bca": Preset("baselines.bca:BCA"),
+    "ecalp": Preset("baselines.ecalp:ECALP"),
+    "adapt": Preset("baselines.adapt:ADAPT"),
     "joint": Preset("joint.method:JOINT"),
     "transclip": Preset("baselines.transductive:TRANSCLIP"),
     "stata": Preset("baselines.transductive:STATA"),
+    "adapt-transductive": Preset("baselines.adapt:TRANSDUCTIVE_ADAPT", values_of="adapt"),
 }

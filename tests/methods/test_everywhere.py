@@ -13,7 +13,7 @@ from fastta.io.images import find_images
 from fastta.methods.adapter import Adapter
 from fastta.methods.registry import PRESETS
 from fastta.models.encoder import Encoder
-from tests.jobs.stream.conftest import probabilities, toy
+from tests.jobs.stream.conftest import STREAM_METHODS, probabilities, toy
 from tests.methods.own import Running, Saveable, Sharper
 
 OWN = "tests.methods.own:Saveable"
@@ -34,7 +34,7 @@ def pictures():
 
 
 @pytest.mark.filterwarnings("ignore:rta-paper")
-@pytest.mark.parametrize("method", [*sorted(PRESETS.keys() - {"joint", "transclip", "stata"}), OWN])
+@pytest.mark.parametrize("method", [*STREAM_METHODS, OWN])
 def test_all_three_give_the_same_logits(photos, method, monkeypatch, tmp_path):
     logits, step = [], Adapter.step
 

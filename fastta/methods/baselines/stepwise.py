@@ -32,12 +32,9 @@ class Stepwise(ABC):
         """(B, d) -> logits (B, C), in order. A zero or non-finite feature gives a row of NaN."""
         features = unit(features.detach().to(self._text.device)).float()
         logits = self._logit_scale * product(features, self._text)
+        answer = self._predict_and_learn if update else self._predict
         for row in features.isfinite().all(1).nonzero()[:, 0].tolist():
-            zero_shot = logits[row].clone()
-            logits[row] = self._predict(features[row], zero_shot)
-            if update:
-                self._seen += 1
-                self._learn(features[row], zero_shot)
+            logits[row] = answer(features[row], logits[row].clone())
         return logits
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -49,6 +46,12 @@ class Stepwise(ABC):
             if isinstance(value, Tensor):
                 value.copy_(state[name])
         self._seen = int(state["seen"])
+
+    def _predict_and_learn(self, feature: Tensor, zero_shot: Tensor) -> Tensor:
+        logits = self._predict(feature, zero_shot)
+        self._seen += 1
+        self._learn(feature, zero_shot)
+        return logits
 
     @abstractmethod
     def _predict(self, feature: Tensor, zero_shot: Tensor) -> Tensor:

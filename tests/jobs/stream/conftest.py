@@ -5,6 +5,10 @@ import torch
 
 import fastta
 from fastta.demo import CLASSES, MODEL, draw_pictures
+from fastta.methods.factory import choose_method
+from fastta.methods.registry import PRESETS
+
+STREAM_METHODS = sorted(name for name in PRESETS if not choose_method(name).sees_whole_set)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from fastta.methods.tuning.step import TuningOptions
 from fastta.methods.tuning.tuner import PromptTuner
 from fastta.models.encoder import Encoder
 from fastta.models.views import Views
-from tests.jobs.stream.conftest import assert_same_state, probabilities, toy
+from tests.jobs.stream.conftest import STREAM_METHODS, assert_same_state, probabilities, toy
 
 TIMEOUT = 30
 
@@ -35,7 +35,7 @@ def assert_close(actual, logits):
 
 
 @pytest.mark.filterwarnings("ignore:rta-paper")
-@pytest.mark.parametrize("method", sorted(PRESETS.keys() - {"joint", "transclip", "stata"}))
+@pytest.mark.parametrize("method", STREAM_METHODS)
 def test_every_method_labels_clean_pictures(method):
     pictures, labels = draw_pictures(12)
     options = {"views": 4} if PRESETS[method].views else {}
