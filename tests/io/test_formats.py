@@ -92,6 +92,7 @@ NOTES = {
     "packed": lambda: [chunk(b"zTXt", b"workflow\0\0" + LONG)],
     "XMP": lambda: [chunk(b"iTXt", b"XML:com.adobe.xmp\0\1\0\0\0" + LONG)],
     "profile": lambda: [chunk(b"iCCP", b"printer\0\0" + LONG)],
+    "damaged": lambda: [chunk(b"zTXt", b"exif\0\0no zlib"), chunk(b"iTXt", b"XML:com.adobe.xmp")],
     "plain": lambda: [chunk(b"tEXt", b"prompt\0" + b"a" * MIB)] * 65,
 }
 
@@ -117,10 +118,30 @@ def test_notes_that_would_unpack_to_gigabytes_are_not_unpacked():
     assert peak < 10 * MIB
 
 
-def test_a_png_keeps_an_orientation_that_lies_among_long_notes():
-    xmp = chunk(b"iTXt", b'XML:com.adobe.xmp\0\0\0\0\0<x tiff:Orientation="3"/>')
-    png = with_chunks(saved(scene().rotate(180), "PNG"), *NOTES["packed"](), xmp)
-    assert read_image(png).tobytes() == scene().tobytes()
+def upside_down_exif():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 3
+    return exif.tobytes()
+
+
+XMP, TURN = b"XML:com.adobe.xmp", b'<x tiff:Orientation="3"/>'
+RAW_EXIF = b"\nexif\n0\n" + (upside_down_exif() + bytes(MIB)).hex().encode()
+UPSIDE_DOWN = {
+    "short XMP": chunk(b"iTXt", XMP + b"\0\0\0en\0\0" + TURN),
+    "long XMP": chunk(b"iTXt", XMP + b"\0\1\0\0\0" + zlib.compress(b" " * 2 * MIB + TURN)),
+    "endless XMP": chunk(b"zTXt", XMP + b"\0\0" + zlib.compress(TURN + b" " * 17 * MIB, 1)),
+    "long EXIF": chunk(b"zTXt", b"Raw profile type exif\0\0" + zlib.compress(RAW_EXIF)),
+    "EXIF": chunk(b"eXIf", upside_down_exif()[6:]),
+}
+
+
+@pytest.mark.parametrize("place", [33, -12])
+@pytest.mark.parametrize("note", UPSIDE_DOWN)
+def test_a_png_keeps_an_orientation_that_lies_among_long_notes(note, place):
+    turned, notes = PIXELS[::-1, ::-1].copy(), [*NOTES["packed"](), UPSIDE_DOWN[note]]
+    for samples in (turned, turned.astype("u2") * 257):
+        png = with_chunks(imagecodecs.png_encode(samples), *notes, place=place)
+        assert read_image(png).tobytes() == scene().tobytes()
 
 
 @pytest.fixture
@@ -144,6 +165,16 @@ def test_jpeg_xl(jxl, samples):
     for has_boxes in (False, True):
         content = imagecodecs.jpegxl_encode(samples, effort=1, usecontainer=has_boxes)
         assert_looks_like(read_image(content), scene())
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f2", 1), ("f4", 1)])
+def test_grey_jpeg_xl_with_alpha(jxl, dtype, white):
+    grey = scene().convert("L")
+    samples = np.dstack([grey, np.full_like(grey, 255)]) / 255
+    samples[:8, :, 1] = 0
+    content = imagecodecs.jpegxl_encode((samples * white).astype(dtype), effort=1, lossless=True)
+    grey.paste(255, (0, 0, grey.width, 8))
+    assert_looks_like(read_image(content), grey.convert("RGB"))
 
 
 def test_a_jpeg_repacked_as_jpeg_xl_is_turned_once(jxl):

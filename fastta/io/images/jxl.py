@@ -21,8 +21,10 @@ def open_jxl(content: bytes) -> Header:
     first_frame = _shape(content, index=0)
 
     def decode() -> Image.Image:
-        if _shape(content, index=None) != first_frame:
-            return to_eight_bits(imagecodecs.jpegxl_decode(content, 0))
+        # The plugin knows no animation, and takes deep grey with alpha for 8-bit samples.
+        if first_frame[2:] == [2] or _shape(content, index=None) != first_frame:
+            samples = imagecodecs.jpegxl_decode(content, 0)
+            return to_eight_bits(samples, bits=8 if samples.dtype == np.uint8 else None)
         image = JXLImageFile(io.BytesIO(content))
         if not image.jpeg:  # the decoder has turned all but a repacked JPEG upright
             image.info.pop("exif", None)

@@ -112,8 +112,7 @@ def _open(content: bytes, min_side: int | None) -> Header:
         return header
     if content.startswith(jxl.SIGNATURES):
         return jxl.open_jxl(content)
-    if content.startswith(png.SIGNATURE):
-        content = png.without_notes(content)
+    content = png.without_notes(content)
     image = identify(content)
     pixels = checked_pixels(image.size, MAX_CAMERA_PIXELS if image.format == "HEIF" else MAX_PIXELS)
     if _has_deep_colour(image, content) and not hdr.tone_map_of(image, content):
@@ -144,7 +143,7 @@ def _has_deep_colour(image: Image.Image, content: bytes) -> bool:
 def _decode_deep_colour(opened: Image.Image, content: bytes) -> Image.Image:
     decode = imagecodecs.png_decode if opened.format == "PNG" else imagecodecs.jpeg2k_decode
     image = to_eight_bits(decode(content))
-    image.info = {key: opened.info[key] for key in ("icc_profile", "exif") if key in opened.info}
+    image.info = {key: value for key, value in opened.info.items() if key != "transparency"}
     return image
 
 
