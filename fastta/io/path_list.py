@@ -9,12 +9,11 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from fastta.io.spreadsheet import COMMENT, SAVE_AS_UTF8, without_markers
+from fastta.io.spreadsheet import COMMENT, SAVE_AS_UTF8, UNDECODED, without_markers
 
 STANDARD_INPUT = "-"
 MAX_LINE_LETTERS = 1 << 16
 FIRST_CELL = re.compile(r'(?:"([^"]+)"|([^,;\t]+\.\w+))[,;\t]')  # of a table with more columns
-UNDECODED = re.compile("[\udc80-\udcff]")  # bytes that are not UTF-8
 
 
 def listed_paths(name: str) -> Iterator[str]:

@@ -21,6 +21,7 @@ SEPARATOR_LINE = re.compile(r'\s*"?sep=([\t;,|: ])"?[\t;, ]*$', re.IGNORECASE | 
 QUOTED_CELL = re.compile(r'(?<![^\s;,])("[^"]*")+')
 FENCE = re.compile(r"^[ \t]*(```|~~~)[\w`~+-]*[ \t]*$", re.MULTILINE)
 COMMENT = re.compile(r"#+(\s|$)")
+UNDECODED = re.compile("[\udc80-\udcff]")  # bytes that are not UTF-8, as a file's name may have
 SAMPLE_LINES, SAMPLE_LETTERS = 100, 1 << 16
 FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -62,6 +63,11 @@ def decoded(content: bytes, path: str | os.PathLike[str]) -> str:
 def plain_text(text: str) -> str:
     """With one kind of line end, and without the byte order marks that joined files hold."""
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def legible(text: str) -> str:
+    """With each byte that is not UTF-8 spelled as in %E9."""
+    return UNDECODED.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
 
 
 def rows_in(text: str, separator: str | None = None) -> Iterator[Row]:

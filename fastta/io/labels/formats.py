@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from fastta.io.classes.class_list import shown
 from fastta.io.classes.ids import as_id
+from fastta.io.labels.raw_names import table_text
 from fastta.io.labels.sheet import TITLE_ROWS, Sheet, is_header, names_an_image
 from fastta.io.spreadsheet import (
     MAX_TEXT_BYTES,
     Row,
-    decoded,
     naming,
     plain_text,
     read_bytes,
@@ -40,7 +40,7 @@ class Grid(NamedTuple):
 
 def read_grid(path: str | os.PathLike[str]) -> Grid:
     content = read_bytes(path)
-    text = None if content.startswith(b"PK\x03\x04") else decoded(content, path)
+    text = None if content.startswith(b"PK\x03\x04") else table_text(content, path)
     with naming(path):
         if text is None:
             return Grid(_workbook_rows(content))

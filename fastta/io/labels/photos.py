@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from fastta.io.images import image_key, read_content
-from fastta.io.spreadsheet import plain_text
+from fastta.io.spreadsheet import legible, plain_text
 
 if TYPE_CHECKING:
     from fastta.io.store_keys import FileKeys
 
-UNDECODED = re.compile("[\udc80-\udcff]")  # bytes of a file's name that are not UTF-8
 HASH_DIGITS = 16
 
 Item = TypeVar("Item")
@@ -62,7 +60,7 @@ class Photos:
         """Each photo's path from their common folder, which is the same wherever that moves."""
         start = len(os.path.join(self.root, ""))
         return [
-            str(index) if path is None else _legible(path[start:]).replace(os.sep, "/")
+            str(index) if path is None else legible(path[start:]).replace(os.sep, "/")
             for index, path in enumerate(self._given)
         ]
 
@@ -181,8 +179,8 @@ def home_of(path: str, folders: Iterable[str]) -> str | None:
 def path_from(folder: str, file: str) -> str:
     """What to write for a file: its path from `folder` if it lies in there, else its whole path."""
     if not lies_in(file, folder):
-        return _legible(file)
-    relative = _legible(Path(file).relative_to(folder).as_posix())
+        return legible(file)
+    relative = legible(Path(file).relative_to(folder).as_posix())
     # Else it could pass for a formula, a comment, or a photo of that name in any folder.
     return relative if relative[0].isalnum() and "/" in relative else f"./{relative}"
 
@@ -194,12 +192,8 @@ def places_of(typed: str, folders: Sequence[str]) -> list[str]:
 
 def loose(path: str) -> str:
     """The same for two spellings of a path that differ only in case and in their accents' form."""
-    return unicodedata.normalize("NFC", plain_text(_legible(path))).casefold()
+    return unicodedata.normalize("NFC", plain_text(legible(path))).casefold()
 
 
 def _tidy(typed: str) -> str:
     return os.path.expanduser(typed.strip().strip('"')).replace("\\", "/")
-
-
-def _legible(path: str) -> str:
-    return UNDECODED.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", path)

@@ -1,8 +1,12 @@
 """`fastta label` with --labels, --suggest, --audit and --sort-into."""
 
 import csv
+import os
+import sys
 from collections import Counter
 from pathlib import Path
+
+import pytest
 
 from tests.cli.classify.conftest import rows_of
 from tests.jobs.folder.conftest import PATHS, TRUTH
@@ -14,7 +18,7 @@ def read(name):
 
 def save(name, rows):
     """As Excel does in much of Europe."""
-    with open(name, "w", encoding="utf-8-sig", newline="") as file:
+    with open(name, "w", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         writer = csv.DictWriter(file, rows[0], delimiter=";")
         writer.writeheader()
         writer.writerows(rows)
@@ -82,3 +86,34 @@ def test_sorting_again_leaves_each_photo_once(command):
     expected = {Path("sorted", row["label"], Path(row["path"]).name) for row in outcome.rows}
     assert set(Path("sorted").glob("*/*")) == expected
     assert Path("sorted/blob/00.png") in expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a file system that takes any name")
+def test_results_are_read_back_when_a_name_is_not_utf8(command):
+    photo, copy, broken = (Path(os.fsdecode(b"photos/%d-caf\xe9.png" % n)) for n in range(3))
+    Path(PATHS[0]).rename(photo)
+    copy.write_bytes(photo.read_bytes())
+    broken.write_text("no picture")
+    command("-o", "first.csv")
+    with open("first.csv", encoding="utf-8-sig", errors="surrogateescape") as file:
+        rows = list(csv.DictReader(file))
+    next(row for row in rows if row["path"] == str(photo))["correction"] = "gear"
+    save("first.csv", rows)
+
+    def answers():
+        command("--labels", "first.csv", "-o", "second.csv", "--overwrite")
+        rows = rows_of(Path("second.csv").read_text("utf-8-sig", "surrogateescape"))
+        return {row["path"]: row["label"] for row in rows if row["labelled_by"] == "user"}
+
+    assert answers() == {str(photo): "gear"}
+    copy.unlink()
+    photo.rename(PATHS[0])
+    assert answers() == {PATHS[0]: "gear"}
+
+
+@pytest.mark.parametrize("cell", [{"path": "photos/café.png"}, {"correction": "café"}])
+def test_results_in_an_older_code_page_are_refused(command, cell):
+    Path(PATHS[0]).rename("photos/café.png")
+    save("first.csv", [command().rows[0] | cell])
+    Path("first.csv").write_text(Path("first.csv").read_text("utf-8-sig"), "cp1252")
+    assert "first.csv is not UTF-8 text, on line 2" in command("--labels", "first.csv").err
