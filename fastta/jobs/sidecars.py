@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fastta.io.classes import class_key
 from fastta.io.rows import Row
-from fastta.io.xmp import Written, write_sidecars
+from fastta.io.xmp import Change, Written, write_sidecars
 from fastta.jobs.defaults import FEWEST_FOR_CUTOFFS
 
 if TYPE_CHECKING:
@@ -15,20 +16,21 @@ if TYPE_CHECKING:
 
 def write_tag_sidecars(tags: Iterable[str], rows: Iterable[Row]) -> Written:
     """A handful of photos can't undo a folder's tags: only an answer then removes one."""
-    photos = [row for row in rows if _has_photo(row)]
-    if len(photos) >= FEWEST_FOR_CUTOFFS:
-        return write_sidecars("tag", tags, ((Path(row["path"]), row["tags"]) for row in photos))
-    written = Written()
-    for row in photos:
-        denied = [tag for tag, probability in row["probabilities"].items() if probability == 0]
-        write_sidecars("tag", denied, [(Path(row["path"]), row["tags"])], written)
-    return written
+    photos, keys = list(filter(_has_photo, rows)), set(map(class_key, tags))
+
+    def removable(row: Row) -> set[str]:
+        if len(photos) >= FEWEST_FOR_CUTOFFS:
+            return keys
+        return {class_key(tag) for tag, chance in row["probabilities"].items() if chance == 0}
+
+    return write_sidecars("tag", (Change(Path(r["path"]), r["tags"], removable(r)) for r in photos))
 
 
 def write_label_sidecars(classes: Iterable[str], rows: Iterable[Row]) -> Written:
     labels = ((Path(row["path"]), row["label"]) for row in rows if _has_photo(row))
-    keywords = ((photo, [] if label is None else [label]) for photo, label in labels)
-    return write_sidecars("label", classes, keywords)
+    keys = set(map(class_key, classes))
+    changes = (Change(photo, [] if label is None else [label], keys) for photo, label in labels)
+    return write_sidecars("label", changes)
 
 
 def every_name(labelled: "Labelled") -> list[str]:

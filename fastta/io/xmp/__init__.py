@@ -3,6 +3,6 @@
 `sidecars` finds and writes the files, `keywords` decides what changes, and `packet` edits the XML.
 """
 
-from fastta.io.xmp.sidecars import Written, write_sidecars
+from fastta.io.xmp.sidecars import Change, Written, write_sidecars
 
-__all__ = ["Written", "write_sidecars"]
+__all__ = ["Change", "Written", "write_sidecars"]

@@ -7,7 +7,7 @@ from typing import cast
 from PIL import IptcImagePlugin
 from PIL.ImageFile import ImageFile
 
-from fastta.io.images import read_content
+from fastta.io.images import png, read_content
 from fastta.io.images.reading import identify
 from fastta.io.xmp.keywords import ADDED_BY, HIERARCHIES, SUBJECT
 from fastta.io.xmp.packet import Packet
@@ -17,7 +17,7 @@ IPTC_KEYWORDS = (2, 25)
 
 def embedded_packet(photo: Path) -> Packet:
     """The photo's own XMP, or else a blank packet, with any IPTC keywords that it lacks."""
-    content, packet = read_content(photo), Packet()
+    content, packet = png.without_notes(read_content(photo)), Packet()
     # Each decoder fails in ways of its own, and what is damaged was never shown to the user.
     with suppress(Exception):
         packet = Packet(identify(content).info["xmp"].rstrip(b"\0"))

@@ -32,15 +32,15 @@ class Keywords:
         self._shared = {class_key(text): text for texts in others for text in texts}
         self.has_changed = False
 
-    def update(self, wanted: Sequence[str], considered: Container[str]) -> list[str]:
-        """Add `wanted`, and remove this job's other keywords whose `class_key` is `considered`.
+    def update(self, wanted: Sequence[str], removable: Container[str]) -> list[str]:
+        """Add `wanted`, and remove this job's other keywords whose `class_key` is `removable`.
 
         Returns those of `wanted` that the user has deleted since. They are not added again.
         """
         ours = {class_key(text): text for text in self._packet.texts(self._record)}
         names = {class_key(name): name for name in wanted}
         for key, text in ours.items():
-            if key in considered and key not in names:
+            if key in removable and key not in names:
                 self._withdraw(text)
         there = self._keys_in([SUBJECT, *HIERARCHIES])
         for key, name in names.items():

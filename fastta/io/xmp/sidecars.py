@@ -5,13 +5,13 @@ import functools
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from fastta.core.words import counted, describe
-from fastta.io.classes import class_key
 from fastta.io.outputs import claim_output
 from fastta.io.xmp.embedded import embedded_packet, inherit_keywords
 from fastta.io.xmp.keywords import Job, Keywords
@@ -19,6 +19,14 @@ from fastta.io.xmp.packet import Packet
 
 SUFFIX = ".xmp"
 FAILURES_SHOWN = 5
+
+
+class Change(NamedTuple):
+    """What a run says about one photo."""
+
+    photo: Path
+    wanted: Sequence[str]
+    removable: Container[str]  # the `class_key` of each keyword that goes if it is not wanted
 
 
 @dataclass
@@ -44,20 +52,13 @@ class Written:
         return "\n".join(lines)
 
 
-def write_sidecars(
-    job: Job,
-    considered: Iterable[str],
-    keywords: Iterable[tuple[Path, Sequence[str]]],
-    written: Written | None = None,
-) -> Written:
-    """Give each photo its keywords, and take back `job`'s earlier ones among `considered`.
+def write_sidecars(job: Job, changes: Iterable[Change]) -> Written:
+    """Give each photo its keywords, and take back only those that `job` gave it before.
 
     A sidecar that can't be read or written is reported, and the others are still written.
-    The counts are added to `written`, if it is given.
     """
-    written, keys = written or Written(), set(map(class_key, considered))
-    files_in = functools.cache(_files_by_stem)
-    for photo, wanted in keywords:
+    written, files_in = Written(), functools.cache(_files_by_stem)
+    for photo, wanted, removable in changes:
         sidecar = photo.with_name(photo.name + SUFFIX)
         try:
             sidecar, start = _sidecar_of(photo, files_in(photo.parent))
@@ -68,7 +69,7 @@ def write_sidecars(
             if wanted and start.exists():
                 inherit_keywords(packet, photo)
             held = Keywords(packet, job)
-            written.left_out += len(held.update(wanted, keys))
+            written.left_out += len(held.update(wanted, removable))
             if before and not held.has_changed:
                 written.unchanged += 1
             else:

@@ -3,7 +3,8 @@
 import pytest
 from PIL import Image
 
-from fastta.io.xmp import write_sidecars
+from fastta.io.classes import class_key
+from fastta.io.xmp import Change, write_sidecars
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def sidecar(photo):
 def write(photo):
     def run(*keywords, among=("dog", "beach"), job="tag"):
         before = photo.read_bytes()
-        written = write_sidecars(job, [*among, *keywords], [(photo, keywords)])
+        written = write_sidecars(job, [Change(photo, keywords, set(map(class_key, among)))])
         assert photo.read_bytes() == before
         return written
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from PIL import Image
 
-from fastta.io.xmp import write_sidecars
+from fastta.io.xmp import Change, write_sidecars
 
 pytestmark = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs ExifTool")
 
@@ -79,7 +79,7 @@ def test_a_new_sidecar_hides_nothing_that_is_in_the_photo(tmp_path, name, writte
     photo = tmp_path / name
     Image.new("RGB", (8, 8)).save(photo)
     exiftool(*written, "-XMP:Rating=4", "-overwrite_original", photo)
-    write_sidecars("tag", ["dog"], [(photo, ["dog"])])
+    write_sidecars("tag", [Change(photo, ["dog"], ())])
     fields = fields_of(f"{photo}.xmp")
     assert fields["XMP-dc:Subject"] == fields["XMP-lr:HierarchicalSubject"] == ["café", "dog"]
     assert fields["XMP-xmp:Rating"] == 4

@@ -4,8 +4,9 @@ import os
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image, PngImagePlugin
 
-from fastta.io.xmp import write_sidecars
+from fastta.io.xmp import Change, write_sidecars
 from fastta.io.xmp.packet import Packet
 
 NAMESPACES = {
@@ -158,7 +159,7 @@ def test_a_damaged_sidecar_is_left_alone_and_the_others_are_written(photo, sidec
     sidecar.write_bytes(content)
     other = photo.with_name("b.jpg")
     other.write_bytes(photo.read_bytes())
-    written = write_sidecars("tag", ["dog"], [(photo, ["dog"]), (other, ["dog"])])
+    written = write_sidecars("tag", [Change(each, ["dog"], ()) for each in (photo, other)])
     assert sidecar.read_bytes() == content
     assert (written.changed, len(written.failed)) == (1, 1)
     assert f"{sidecar}: " in written.summary
@@ -175,7 +176,7 @@ def test_a_read_only_sidecar_is_left_alone(write, sidecar, monkeypatch):
 def test_nothing_is_written_into_a_library_of_apple_photos(photo):
     originals = photo.parent / "Pictures.photoslibrary" / "originals"
     originals.mkdir(parents=True)
-    written = write_sidecars("tag", ["dog"], [(photo.rename(originals / "a.jpg"), ["dog"])])
+    written = write_sidecars("tag", [Change(photo.rename(originals / "a.jpg"), ["dog"], ())])
     assert "only Apple Photos" in written.summary
     assert len(list(originals.iterdir())) == 1
 
@@ -214,7 +215,7 @@ def test_a_converted_copy_does_not_take_its_originals_sidecar(write, photo, side
     write("dog")
     converted = photo.with_name("a.jpg.webp")
     converted.write_bytes(photo.read_bytes())
-    write_sidecars("tag", ["dog", "beach"], [(converted, ["beach"])])
+    write_sidecars("tag", [Change(converted, ["beach"], {"dog"})])
     assert keywords_in(sidecar) == ["dog"]
     assert keywords_in(photo.with_name("a.jpg.webp.xmp")) == ["beach"]
 
@@ -226,3 +227,12 @@ def test_a_new_sidecar_can_be_read_by_those_who_can_read_its_photo(write, photo,
     photo.chmod(mode)
     write("dog")
     assert sidecar.stat().st_mode & 0o644 == usual & mode | 0o200
+
+
+def test_a_png_with_long_notes_hands_on_its_keywords(tmp_path):
+    photo, notes = tmp_path / "a.png", PngImagePlugin.PngInfo()
+    notes.add_text("workflow", " " * (2 << 20), zip=True)
+    notes.add_itxt("XML:com.adobe.xmp", xmp(listing("dc:subject", "mine")), zip=True)
+    Image.new("RGB", (8, 8)).save(photo, pnginfo=notes)
+    write_sidecars("tag", [Change(photo, ["dog"], ())])
+    assert keywords_in(tmp_path / "a.png.xmp") == ["mine", "dog"]
