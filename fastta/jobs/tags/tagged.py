@@ -44,6 +44,7 @@ class Tagged(Sequence[TagPrediction]):
         self.audit = TagAudit(collection, part, self._index_of)
         self._keys, self._prompts, self._setup = part.encoded._keys, prompts, setup
         self._indices, self._earlier = given.tags.indices_by_key(), earlier
+        self._kept: tuple[object, Tensor] | None = None  # a state of the answers, and its table
         self._apply(given)
 
     @property
@@ -156,8 +157,16 @@ class Tagged(Sequence[TagPrediction]):
         self._given = given
         return changed
 
+    def _table(self) -> Tensor:
+        """`probabilities`, kept until an answer changes, so that one row costs little."""
+        audited = {tag: dict(said) for tag, said in self.audit._checked.items() if said}
+        state = self.collection._changes, audited
+        if self._kept is None or self._kept[0] != state:
+            self._kept = state, self.probabilities
+        return self._kept[1]
+
     def _predictions(self, rows: Sequence[int]) -> Iterator[TagPrediction]:
-        probabilities = self.probabilities
+        probabilities = self._table()
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = list(rows[start : start + _ROWS_AT_ONCE])
             paths, errors = [self.paths[row] for row in some], [self.errors[row] for row in some]

@@ -86,6 +86,7 @@ class TagCollection:
             self._background = self._checked_words("background", background, fewest=0)
         self._taught: list[dict[int, bool]] = [{} for _ in self._text]
         self._fits: dict[int, TagFit] = {}
+        self._changes = 0  # so far, for whoever keeps results
 
     def _take_over(self, spaces: list[Tensor], regions: Tensor, earlier: Answered) -> None:
         """The answered images of an earlier collection become points that no image need show."""
@@ -140,14 +141,14 @@ class TagCollection:
         if wrong := [answer for answer in given if answer not in (True, False)]:
             raise ValueError(f"an answer must be True or False, not {wrong[0]!r}")
         self._taught[tag].update(zip(images, map(bool, given), strict=True))
-        self._fits.pop(tag, None)
+        self._outdate([tag])
 
     def forget(self, indices: Any, tag: int) -> None:
         """Take back these images' answers for the tag, as if they had never been given."""
         images, tag = self._checked_indices(indices), self._checked_tag(tag)
         for index in images:
             self._taught[tag].pop(index, None)
-        self._fits.pop(tag, None)
+        self._outdate([tag])
 
     def suggest(self, n: int, tag: int, *, exclude: Iterable[int] = ()) -> list[int]:
         """Up to `n` images that are most worth an answer, best first, and none of `exclude`."""
@@ -174,7 +175,8 @@ class TagCollection:
         previous = check_previous(previous, len(text), len(self._text))
         self._taught = [{} if old is None else self._taught[old] for old in previous]
         self._remembered = self._remembered and self._remembered.for_tags(previous)
-        self._text, self._fits = text, {}
+        self._text = text
+        self._outdate(list(self._fits))
         vars(self).pop("_untaught", None)
 
     def predict(self, new_features: Any, *, aux: Any = None, regions: Any = None) -> Tensor:
@@ -199,6 +201,11 @@ class TagCollection:
                 log_odds[:, tag] = teaching.log_odds(cues)
         result[usable] = probabilities_from(log_odds)
         return result
+
+    def _outdate(self, tags: Iterable[int]) -> None:
+        self._changes += 1
+        for tag in tags:
+            self._fits.pop(tag, None)
 
     def _table(self) -> tuple[Tensor, Tensor]:
         """The log-odds (points, T), and the answers as in `Answered`."""

@@ -152,3 +152,20 @@ def test_photos_that_a_saved_classifier_has_learned_cannot_judge_it(tag):
     assert checked.keys().isdisjoint(second.audit.sample(60, FIRST))
     second.audit.record(FIRST, checked)
     assert second.audit.quality(FIRST).checked == 0
+
+
+def test_rows_by_index_share_one_table_until_an_answer_changes(tag):
+    tagged = tag()
+    collection = tagged.collection
+    collection.probabilities_of = Mock(wraps=collection.probabilities_of)
+    rows = [tagged[index].probabilities for index in range(len(tagged))]
+    assert collection.probabilities_of.call_count == len(TAGS)
+    assert torch.equal(torch.stack(rows), tagged.probabilities)
+
+    collection.teach([0], 1, [True])
+    assert tagged[0].probabilities[1] == 1
+    collection.forget([0], 1)
+    assert torch.equal(tagged[0].probabilities, rows[0])
+    for is_present in (True, False):
+        tagged.audit.record(1, {0: is_present})
+        assert tagged[0].probabilities[1] == is_present
