@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor
 
-from fastta.methods.taught.lesson import Lesson
-from fastta.methods.taught.tags import TagLesson
+from fastta.methods.taught.learned import Learned
 
 # Of images like the folder's a twentieth are unfamiliar, so a warning takes clearly over a tenth.
 _MANY, _DEVIATIONS, _FEWEST = 0.1, 1.5, 4
@@ -15,7 +15,7 @@ _MANY, _DEVIATIONS, _FEWEST = 0.1, 1.5, 4
 class Familiarity:
     """Counts only, so that it stays small on a feed."""
 
-    def __init__(self, lesson: Lesson | TagLesson) -> None:
+    def __init__(self, lesson: Learned[Any]) -> None:
         self._lesson, self._counting = lesson, threading.Lock()
         self.seen = self.unfamiliar = 0
 

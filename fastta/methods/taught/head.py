@@ -23,25 +23,30 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Head:
-    """Its K columns are the classes, and then "no class" if that was learned.
-
-    It uses only operations that ONNX has.
-    """
+class Regression:
+    """What every head has learned from a folder. Heads use only operations that ONNX has."""
 
     projections: list[Projection]
     anchors: Tensor  # (M, width): the remembered images' embedding
     weights: Tensor  # (M, K)
+
+    def learned(self, spaces: Sequence[Tensor]) -> Tensor:
+        return likeness(embed(self.projections, spaces), self.anchors) @ self.weights
+
+
+@dataclass(frozen=True)
+class Head(Regression):
+    """Its K columns are the classes, and then "no class" if that was learned."""
+
     text: Tensor  # (K, d): gives the text model's logits from the first model's features
     text_weight: Tensor  # (): of those logits
     priors: Tensor  # (K,): the weight of their probabilities, for classes with few images or none
     offsets: Tensor  # (K,)
 
     def logits(self, spaces: Sequence[Tensor]) -> Tensor:
-        learned = likeness(embed(self.projections, spaces), self.anchors) @ self.weights
         named = spaces[0] @ self.text.T
         by_name = self.text_weight * named + self.priors * named.softmax(1)
-        return learned + by_name + self.offsets
+        return self.learned(spaces) + by_name + self.offsets
 
 
 def embed(projections: Sequence[Projection], spaces: Sequence[Tensor]) -> Tensor:

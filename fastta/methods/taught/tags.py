@@ -1,6 +1,6 @@
 """What a tagged folder taught: a head that gives a new image the log-odds it would have there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -11,62 +11,32 @@ from fastta.core.labels import UNLABELLED
 from fastta.methods.tags.cutoffs import cutoffs_for
 from fastta.methods.tags.settings import TagSettings
 from fastta.methods.tags.teaching import probabilities_from
-from fastta.methods.taught.head import Projection, embed, likeness, regress
-from fastta.methods.taught.lesson import aux_only, projections_of, read_memory, written_memory
+from fastta.methods.taught.head import Projection, Regression, embed, regress
+from fastta.methods.taught.learned import Learned, aux_only, projections_of
 from fastta.methods.taught.memory import Memory, memory_size
 from fastta.methods.taught.settings import SETTINGS
-from fastta.state.records import nested, unnested
 
 _TAGS = TagSettings()
-_FITTED = ("weights", "directions", "offsets")
 
 
 @dataclass(frozen=True)
-class TagHead:
-    """The tags' scores, and a kernel regression for all that the folder added to them.
+class TagHead(Regression):
+    """The tags' scores, and a kernel regression for all that the folder added to them."""
 
-    It uses only operations that ONNX has.
-    """
-
-    projections: list[Projection]
-    anchors: Tensor  # (M, width): the remembered images' embedding
-    weights: Tensor  # (M, T)
     directions: Tensor  # (T, d): give the scores, in log-odds
     offsets: Tensor  # (T,)
 
     def probabilities(self, spaces: Sequence[Tensor]) -> Tensor:
         """(B, T). With regions, the first space is (B, views, d), the whole image first."""
         views = spaces[0] if spaces[0].ndim == 3 else spaces[0][:, None]
-        embedding = embed(self.projections, [views[:, 0], *spaces[1:]])
-        learned = likeness(embedding, self.anchors) @ self.weights
+        learned = self.learned([views[:, 0], *spaces[1:]])
         return probabilities_from(learned + _scores(views, self.directions) + self.offsets)
 
 
-@dataclass(frozen=True)
-class TagLesson:
-    memory: Memory
-    head: TagHead
-    aux_head: TagHead | None  # from the aux model alone, for a small export
-    familiar_bar: float
-    aux_agreement: float | None  # the F1 of one head's tags against the other's, on images left out
+class TagLesson(Learned[TagHead]):
+    """Its `aux_agreement` is the F1 of one head's tags against the other's."""
 
-    def tensors(self) -> dict[str, Tensor]:
-        tensors = written_memory(self.memory, self.head.projections)
-        for name, head in (("head", self.head), ("aux_head", self.aux_head)):
-            tensors |= nested(name, {part: getattr(head, part) for part in _FITTED if head})
-        return tensors
-
-    @classmethod
-    def of(
-        cls, tensors: Mapping[str, Tensor], familiar_bar: float, aux_agreement: float | None
-    ) -> "TagLesson":
-        memory, projections = read_memory(tensors)
-        head = TagHead(projections, embed(projections, memory.spaces), **unnested("head", tensors))
-        aux_head = None
-        if of_aux := aux_only(projections):
-            anchors = embed(of_aux, memory.spaces[1:])
-            aux_head = TagHead(of_aux, anchors, **unnested("aux_head", tensors))
-        return cls(memory, head, aux_head, familiar_bar, aux_agreement)
+    _Head = TagHead
 
 
 def distil_tags(
