@@ -22,6 +22,7 @@ from fastta.jobs.prediction import Prediction, overruled, predictions_from
 from fastta.jobs.setup import Setup
 from fastta.jobs.taught.familiarity import Familiarity
 from fastta.jobs.taught.file import Taught
+from fastta.jobs.taught.matching import as_seen_now, saved_rows
 from fastta.jobs.taught.saving import lesson_of
 from fastta.methods.cache.calibration import Calibration
 from fastta.methods.joint.collection import Collection
@@ -49,6 +50,7 @@ class Labelled(Sequence[Prediction]):
         self._keys, self._find_originals = encoded._keys, part.find_originals
         self._filled, self._with_read = part.filled, part.with_read
         self._earlier, self._unfamiliar = earlier, None
+        self._saved_rows = saved_rows(encoded, earlier.answered) if earlier else {}
         if earlier:
             self._unfamiliar = Familiarity(earlier.lesson)
             self._unfamiliar.count([s for s in (encoded.features, encoded.aux) if s is not None])
@@ -177,30 +179,12 @@ class Labelled(Sequence[Prediction]):
         options = {"aux": encoded.aux, "logit_scale": encoder.logit_scale, **self._options}
         options["_search"] = partial(stored_search, self._setup.store)
         if self._earlier:
-            features, aux, *_ = *self._remembered_spaces(self._earlier, encoded), None
+            saved, present = self._earlier.lesson.memory.spaces, (encoded.features, encoded.aux)
+            spaces = zip(saved, present, strict=False)
+            features, aux, *_ = *(as_seen_now(*pair, self._saved_rows) for pair in spaces), None
             labels = self._earlier.labels_among(self._classes, self._given.changes)
             options["_remembered"] = features, aux, labels
         return Collection(encoded.features.to(encoder.device), self._prompts.text, **options)
-
-    def _remembered_spaces(self, earlier: Taught, encoded: Encoded) -> list[torch.Tensor]:
-        """A saved answer takes its photo's present features, which make the two one point.
-
-        The cascade, another device or another precision gives other features than those saved.
-        """
-        rows = self._saved_answers()
-        spaces = [
-            space.to("cpu", torch.float32, copy=True) for space in earlier.lesson.memory.spaces
-        ]
-        for space, present in zip(spaces, (encoded.features, encoded.aux), strict=False):
-            assert present is not None
-            space[list(rows.values())] = present[list(rows)]
-        return spaces
-
-    def _saved_answers(self) -> dict[int, int]:
-        """By image, the row of its answer in the earlier classifier's memory."""
-        answered = self._earlier.answered if self._earlier else {}
-        here = ((index, key) for index, key in enumerate(self._keys) if not self._errors[index])
-        return {index: answered[key] for index, key in here if key in answered}
 
     def _record(self) -> Record:
         check_all_read(len(self.unread))
@@ -214,7 +198,7 @@ class Labelled(Sequence[Prediction]):
     def _with_answers_read(self) -> Collection:
         """A saved answer has to match its photo's true features, and not those filled in."""
         taught = self.collection.taught
-        rows = sorted(self._filled & {*taught, *self.audit.answers, *self._saved_answers()})
+        rows = sorted(self._filled & {*taught, *self.audit.answers, *self._saved_rows})
         if not rows or self._with_read is None:
             return self.collection
         collection = self._collection_of(self._with_read(rows))

@@ -15,6 +15,7 @@ from fastta.io.labels.photos import HASH_DIGITS
 from fastta.io.outputs import LossCheck
 from fastta.io.records import TAUGHT_TAGS, unless_it_holds
 from fastta.jobs.taught.file import read_taught
+from fastta.jobs.taught.matching import as_seen_now, saved_rows
 from fastta.methods.tags.answered import Answered
 from fastta.methods.tags.collection import TagCollection
 from fastta.methods.taught.tags import TagLesson, distil_tags
@@ -72,16 +73,11 @@ class TaughtTags:
         return self.answered.for_tags(tags.indices_in(self.tags))
 
     def as_seen_in(self, encoded: Encoded) -> "TaughtTags":
-        """With today's features for the answered photos, which another device rounds otherwise."""
-        keys = zip(encoded._keys, encoded.errors, strict=True)
-        here = {
-            self.rows[k]: i for i, (k, error) in enumerate(keys) if k in self.rows and not error
-        }
-        views, aux = self.answered.views.clone(), self.answered.aux
-        views[list(here), 0] = encoded.features[list(here.values())].to(views)
-        if aux is not None and encoded.aux is not None:
-            aux = aux.clone()
-            aux[list(here)] = encoded.aux[list(here.values())].to(aux)
+        """With today's features for the answered photos."""
+        rows, views, aux = saved_rows(encoded, self.rows), self.answered.views, self.answered.aux
+        whole = as_seen_now(views[:, 0], encoded.features, rows)
+        views = torch.cat([whole[:, None], views[:, 1:]], 1)
+        aux = None if aux is None else as_seen_now(aux, encoded.aux, rows)
         return replace(self, answered=replace(self.answered, views=views, aux=aux))
 
     def answers_for(self, path: str) -> dict[str, bool]:
