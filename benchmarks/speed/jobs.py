@@ -114,7 +114,7 @@ def _labels(classifier: fastta.Classifier, paths: Paths) -> list[str | None]:
 
 def _label(setup: Setup, classes: list[str], paths: Paths) -> list[str | None]:
     """All that `fastta label` does once its models are loaded, with its store and near-copies."""
-    labelled = Folder.read(list(paths), classes, None, "auto").label(setup, None)
+    labelled = Folder.read(list(paths), classes, None, "auto").whole(setup, None)
     return [row["label"] for row in result_rows(labelled, top_k=0)]
 
 

@@ -4,7 +4,7 @@ import argparse
 import os
 import time
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,19 +16,16 @@ from fastta.cli.arguments import (
     add_split_arguments,
     add_xmp_argument,
     at_least,
-    chosen_models,
 )
-from fastta.cli.console import Status, counting_bar, say
+from fastta.cli.console import Status, say
+from fastta.cli.folder import only_encodes, photos_of, run_job
 from fastta.cli.imports import lasting_imports
 from fastta.jobs import defaults
 
 if TYPE_CHECKING:
     from fastta.io.classes import ClassList
     from fastta.io.labels import Labels
-    from fastta.io.store_keys import FileKeys
-    from fastta.jobs.folder.labelled import Labelled
     from fastta.jobs.folder.labelling import Folder
-    from fastta.jobs.setup import OnProgress
     from fastta.jobs.taught.file import Taught
 
 
@@ -66,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_labelling_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds all that `read_folder` and `label_folder` read."""
+    """Adds all that `read_folder` and `run_job` read."""
     add_image_arguments(parser)
     add_from_argument(parser, "start from")
     group = parser.add_argument_group("images of no class").add_mutually_exclusive_group()
@@ -100,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
     images, destination = list(chosen_images(args, passed_over)), chosen_destination(args)
 
     with lasting_imports():
-        from fastta.io.labels import Photos, read_labels
+        from fastta.io.labels import read_labels
         from fastta.jobs.folder.delivery import Delivery
 
     delivery = Delivery(
@@ -114,17 +111,13 @@ def run(args: argparse.Namespace) -> int:
     )
     named = delivery.labels_files
     classes, earlier = chosen_start(args, args.labels)
-    given = read_labels(named, Photos(images, chosen_keys(args)), classes, args.paths)
+    given = read_labels(named, photos_of(args, images), classes, args.paths)
     folder = read_folder(args, images, classes, given, earlier)
-    if os.environ.get("RANK", "0") != "0":  # under torchrun, the others only encode
-        label_folder(args, folder, None)
+    if only_encodes():
+        run_job(args, folder)
         return Status.OK
 
-    def label() -> "Labelled":
-        with counting_bar() as advance:
-            return label_folder(args, folder, advance)
-
-    labelled, rows, said, has_failed = delivery.make(folder, label)
+    labelled, rows, said, has_failed = delivery.make(folder, lambda: run_job(args, folder))
     summary = Summary(passed_over, knows_no_class=bool(earlier and earlier.lesson.knows_no_class))
     summary.add(rows)
     how = f"into {len(labelled.classes):,} classes in {time.monotonic() - started:.1f} s"
@@ -165,26 +158,3 @@ def read_folder(
     return Folder.read(
         images, classes, args.templates, args.min_similarity, given, earlier, typical
     )
-
-
-def chosen_keys(args: argparse.Namespace) -> "FileKeys":
-    """For `Photos`, so that it opens no file that the store knows."""
-    from fastta.io.store import chosen_folder
-    from fastta.io.store_keys import FileKeys
-
-    return FileKeys(chosen_folder(chosen_models(args)["store"]))
-
-
-def label_folder(
-    args: argparse.Namespace, folder: "Folder", progress: "OnProgress | None"
-) -> "Labelled":
-    from fastta.jobs.team import joined_team
-
-    with joined_team() as team:
-        return folder.label(folder.setup(**chosen_models(args), team=team), progress)
-
-
-def label_in_parts(
-    args: argparse.Namespace, folder: "Folder", progress: "OnProgress | None"
-) -> Generator["Labelled", None, None]:
-    yield from folder.parts(folder.setup(**chosen_models(args)), progress)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fastta.cli import label, tag
 from fastta.cli.arguments import add_copy_arguments, add_tags_argument, at_least
 from fastta.cli.console import Status, say
+from fastta.cli.folder import photos_of, run_in_parts
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -84,7 +85,7 @@ def _review_classes(args: argparse.Namespace) -> None:
     with open_labels(args.labels, args.paths, photos, classes) as file:
         folder = label.read_folder(args, images, file.labels.classes, file.labels, earlier)
         review = ClassReview(file, title=title, folder=args.sort_into)
-        read = partial(label.label_in_parts, args, folder)
+        read = partial(run_in_parts, args, folder)
         _serve(args, file, review, class_routes(review, destination), read)
 
 
@@ -99,7 +100,7 @@ def _review_tags(args: argparse.Namespace) -> None:
     with open_tag_answers(args.labels, args.paths, photos, tags) as file:
         folder = tag.read_folder(args, images, file.labels, earlier)
         review = TagReview(file, title=title, folder=args.sort_into)
-        read = partial(tag.tag_in_parts, args, folder)
+        read = partial(run_in_parts, args, folder)
         _serve(args, file, review, tag_routes(review, destination), read)
 
 
@@ -108,13 +109,12 @@ def _chosen_files(
 ) -> tuple[str, list[Path], "Photos", "Destination"]:
     """The page's title comes first. `ending` is that of the default for --sort-into."""
     from fastta.cli.files import chosen_destination, chosen_images
-    from fastta.io.labels import Photos
     from fastta.web.review.launch import each_once, main_folder
 
     home = main_folder(args.paths)
     args.sort_into = f"{home}-{ending}" if args.sort_into is None else args.sort_into
     images = each_once(chosen_images(args, Counter()))
-    return home.name, images, Photos(images, label.chosen_keys(args)), chosen_destination(args)
+    return home.name, images, photos_of(args, images), chosen_destination(args)
 
 
 def _serve(

@@ -1,10 +1,8 @@
 """`fastta tag`: a whole folder in, a row for each image, with the tags that apply to it."""
 
 import argparse
-import os
 import time
 from collections import Counter
-from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,18 +14,15 @@ from fastta.cli.arguments import (
     add_row_arguments,
     add_tags_argument,
     add_xmp_argument,
-    chosen_models,
 )
-from fastta.cli.console import Status, counting_bar, say
+from fastta.cli.console import Status, say
+from fastta.cli.folder import only_encodes, photos_of, run_job
 from fastta.cli.imports import lasting_imports
-from fastta.cli.label import chosen_keys
 from fastta.jobs import defaults
 
 if TYPE_CHECKING:
     from fastta.io.classes import ClassList
     from fastta.io.labels import TagAnswers
-    from fastta.jobs.setup import OnProgress
-    from fastta.jobs.tags.tagged import Tagged
     from fastta.jobs.tags.tagging import TagFolder
     from fastta.jobs.taught.tags_file import TaughtTags
 
@@ -70,22 +65,18 @@ def run(args: argparse.Namespace) -> int:
     images, destination = list(chosen_images(args, passed_over)), chosen_destination(args)
 
     with lasting_imports():
-        from fastta.io.labels import Photos, read_tag_answers
+        from fastta.io.labels import read_tag_answers
         from fastta.jobs.tags.delivery import deliver
 
-    given = read_tag_answers(args.labels, Photos(images, chosen_keys(args)), tags, args.paths)
+    given = read_tag_answers(args.labels, photos_of(args, images), tags, args.paths)
     folder = read_folder(args, images, given, earlier)
-    if os.environ.get("RANK", "0") != "0":  # under torchrun, the others only encode
-        tag_folder(args, folder, None)
+    if only_encodes():
+        run_job(args, folder)
         return Status.OK
-
-    def tag() -> "Tagged":
-        with counting_bar() as advance:
-            return tag_folder(args, folder, advance)
 
     inputs = [*named_inputs(args), *args.labels]
     tagged, rows, said, has_failed = deliver(
-        folder, tag, destination, inputs=inputs, save=args.save
+        folder, lambda: run_job(args, folder), destination, inputs=inputs, save=args.save
     )
     summary = TagSummary(passed_over, tagged.tags, finds_cutoffs=True)
     summary.add(rows)
@@ -116,18 +107,3 @@ def read_folder(
     from fastta.jobs.tags.tagging import TagFolder
 
     return TagFolder.read(images, given.tags, args.templates, given, earlier)
-
-
-def tag_folder(
-    args: argparse.Namespace, folder: "TagFolder", progress: "OnProgress | None"
-) -> "Tagged":
-    from fastta.jobs.team import joined_team
-
-    with joined_team() as team:
-        return folder.tag(folder.setup(**chosen_models(args), team=team), progress)
-
-
-def tag_in_parts(
-    args: argparse.Namespace, folder: "TagFolder", progress: "OnProgress | None"
-) -> Generator["Tagged", None, None]:
-    yield from folder.parts(folder.setup(**chosen_models(args)), progress)

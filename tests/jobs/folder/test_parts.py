@@ -43,7 +43,7 @@ def test_parts_grow_under_the_same_indices_and_end_as_label_does():
         assert {row for row, prediction in enumerate(part) if prediction.error} == part.unread
         assert part.unread.isdisjoint(part.suggest(60))
     folder, setup = job()
-    assert result_rows(last, 3) == result_rows(folder.label(setup, None), 3)
+    assert result_rows(last, 3) == result_rows(folder.whole(setup, None), 3)
 
 
 def test_no_answer_is_lost_or_moved_while_its_photo_waits():
