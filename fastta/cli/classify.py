@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fastta.io.outputs import LossCheck, Output
     from fastta.jobs.stream.preparation import StreamChoices
     from fastta.jobs.stream.run import StreamRun
+    from fastta.jobs.taught.restoring import TaughtFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +89,18 @@ def _method_name(text: str) -> str:
     return text
 
 
-def stream_choices(args: argparse.Namespace, *, is_feed: bool) -> "StreamChoices":
+def _saved(args: argparse.Namespace) -> "TaughtFile | None":
+    if args.start_from is None:
+        return None
+    from fastta.jobs.taught.restoring import TaughtFile  # brings torch
+
+    return TaughtFile(args.start_from)
+
+
+def stream_choices(
+    args: argparse.Namespace, *, is_feed: bool, saved: "TaughtFile | None" = None
+) -> "StreamChoices":
+    """`saved` is the file of --from, if it has been read already."""
     from fastta.jobs.stream.preparation import StreamChoices
 
     find_methods_here(args.method)
@@ -106,8 +118,8 @@ def stream_choices(args: argparse.Namespace, *, is_feed: bool) -> "StreamChoices
     running = chosen_models(args) | {"backend": args.backend}
     if is_feed and not args.store:  # its images seldom come again, and would crowd out others
         running["store"] = False
-    names = ("classes", "templates", "method", "state", "start_from", "examples", "calibrate")
-    named = {name: getattr(args, name) for name in names}
+    names = ("classes", "templates", "method", "state", "examples", "calibrate")
+    named = {name: getattr(args, name) for name in names} | {"start_from": saved or _saved(args)}
     return StreamChoices(options=options, running=running, min_similarity=threshold, **named)
 
 
@@ -124,34 +136,31 @@ def run(args: argparse.Namespace) -> int:
             claims.enter_context(sole_writer(args.state))
         # A feed has no place to resume from, so its rows are added to those of the run before.
         append = not isinstance(found, list) and os.path.exists(args.state or "")
-        loss = nothing_lost if append else _rows_loss_check(args)
+        saved = _saved(args)
+        loss = nothing_lost if append else _rows_loss_check(args, saved)
         output = claims.enter_context(destination.claim(loss, named_inputs(args)))
 
         from fastta.jobs.stream.run import StreamRun, footage_of  # brings torch, so it comes last
 
         images = footage_of(found, args.fps) or found
-        choices = stream_choices(args, is_feed=not isinstance(images, list))
+        choices = stream_choices(args, is_feed=not isinstance(images, list), saved=saved)
         seed = None if args.keep_order or args.start_from else args.seed
         job = StreamRun(images, choices, destination, say, seed=seed)
         return _follow(args, job, output, append, passed_over)
 
 
-def _rows_loss_check(args: argparse.Namespace) -> "LossCheck":
+def _rows_loss_check(args: argparse.Namespace, saved: "TaughtFile | None") -> "LossCheck":
     from fastta.io.earlier_rows import unless_plain_rows
     from fastta.io.earlier_tag_rows import unless_answers_are_saved
-    from fastta.io.records import TAUGHT_TAGS, description_of
 
-    saved = description_of(Path(args.start_from)) if args.start_from else None
-    if not saved or saved.get("kind") != TAUGHT_TAGS:
+    if not (saved and saved.has_tags):
         return unless_plain_rows()
     if args.histogram:
-        raise ValueError(f"{args.start_from} holds tags, which have no --histogram")
+        raise ValueError(f"{saved.path} holds tags, which have no --histogram")
 
-    from fastta.jobs.taught.tags_file import load_taught_tags
+    from fastta.jobs.taught.tags_file import TaughtTags
 
-    taught = load_taught_tags(args.start_from)
-    assert taught is not None
-    return unless_answers_are_saved(taught.answers_for)
+    return unless_answers_are_saved(TaughtTags.of(saved.record).answers_for)
 
 
 def _check_state_name(state: str, output: str | None) -> None:

@@ -43,12 +43,12 @@ def run(args: argparse.Namespace) -> int:
         args.output, unless_sealed, overwrite=args.overwrite, inputs=[args.file]
     ) as output:
         from fastta.jobs.taught.export import export
-        from fastta.jobs.taught.restoring import open_taught
+        from fastta.jobs.taught.restoring import TaughtFile
         from fastta.jobs.taught.tagger import TaughtTagger
 
         photos = _photos_to_check(args.check)
         moved = {name: getattr(args, name) for name in ("model", "aux_model", "pretrained")}
-        classifier = open_taught(args.file, device="cpu", **moved)
+        classifier = TaughtFile(args.file).open(device="cpu", **moved)
         say("Exporting, which can take a few minutes ...")
         content, found = export(classifier, photos, small=args.small)
         output.write(content)

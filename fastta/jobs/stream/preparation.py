@@ -15,7 +15,7 @@ from fastta.jobs.stream.classifier import Classifier
 from fastta.jobs.stream.example_folders import find_examples, teach_examples, warn_of_a_lone_class
 from fastta.jobs.stream.state_file import Progress, digest
 from fastta.jobs.taught.classifier import TaughtClassifier
-from fastta.jobs.taught.restoring import open_taught
+from fastta.jobs.taught.restoring import TaughtFile
 from fastta.jobs.taught.tagger import TaughtTagger
 from fastta.methods.factory import choose_method, option_names
 from fastta.methods.prompts import resolve_classes, resolve_templates
@@ -34,7 +34,7 @@ class StreamChoices:
     options: dict[str, Any]
     running: dict[str, Any]  # the Classifier's keywords for its models, store and back end
     state: str | None
-    start_from: str | None  # a taught classifier, which is only read
+    start_from: TaughtFile | None  # which is only read
     examples: str | None
     calibrate: str | None
     min_similarity: float | None  # -1 turns it off
@@ -88,7 +88,7 @@ def prepare(
     return classifier, progress
 
 
-def _taught(path: str, choices: StreamChoices) -> TaughtClassifier | TaughtTagger:
+def _taught(file: TaughtFile, choices: StreamChoices) -> TaughtClassifier | TaughtTagger:
     learning: dict[str, Any] = {"--classes": choices.classes, "--template": choices.templates}
     learning |= {"--method": choices.method, "--set or --views": choices.options}
     learning |= {"--state": choices.state, "--examples": choices.examples}
@@ -99,10 +99,10 @@ def _taught(path: str, choices: StreamChoices) -> TaughtClassifier | TaughtTagge
             "use --from with `fastta label`, `tag` or `review`"
         )
     running = {name: value for name, value in choices.running.items() if name != "backend"}
-    classifier = open_taught(path, **running)
+    classifier = file.open(**running)
     if (threshold := choices.min_similarity) is not None:
         if isinstance(classifier, TaughtTagger):
-            raise ValueError(f"{path} holds tags, each with its cutoff: drop --min-similarity")
+            raise ValueError(f"{file.path} holds tags, each with its cutoff: drop --min-similarity")
         classifier.min_similarity = None if threshold == -1 else threshold
     return classifier
 

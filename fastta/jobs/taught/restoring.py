@@ -14,9 +14,15 @@ def restore_taught(record: Record, **running: Any) -> TaughtClassifier | TaughtT
     return (TaughtTagger if record.kind == TAUGHT_TAGS else TaughtClassifier)(record, **running)
 
 
-def open_taught(path: StrPath, **running: Any) -> TaughtClassifier | TaughtTagger:
-    record = read_taught(path, [TAUGHT, TAUGHT_TAGS])
-    try:
-        return restore_taught(record, **running)
-    except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from None
+class TaughtFile:
+    """Reading one loads no model, so a command can look at it before its work starts."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path, self.record = path, read_taught(path, [TAUGHT, TAUGHT_TAGS])
+        self.has_tags = self.record.kind == TAUGHT_TAGS
+
+    def open(self, **running: Any) -> TaughtClassifier | TaughtTagger:
+        try:
+            return restore_taught(self.record, **running)
+        except ValueError as error:
+            raise ValueError(f"cannot load {self.path}: {error}") from None
