@@ -8,15 +8,10 @@ import pytest
 from fastta.cli import main
 from fastta.models import pipeline
 from fastta.web.review.classes.review import ClassReview
-from tests.web.reviewing import NAMES, PATIENCE, PageClient, Reviewing, draw_photos
+from tests.web.reviewing import NAMES, PATIENCE, Reviewing
 
 PART = 50
 EXPORTS_TO_DISK = ("folders", "training-set", "sidecars")
-
-
-@pytest.fixture(scope="module")
-def originals(tmp_path_factory):
-    return draw_photos(tmp_path_factory.mktemp("originals"))
 
 
 @pytest.fixture
@@ -26,12 +21,6 @@ def reviewing(originals, tmp_path, monkeypatch):
     reviewing.start()
     yield reviewing
     reviewing.stop()
-
-
-@pytest.fixture
-def client(reviewing):
-    with PageClient(reviewing) as client:
-        yield client
 
 
 def answer(client, photo, label):

@@ -9,7 +9,7 @@ from PIL import Image
 import fastta
 from fastta.demo import CLASSES, MODEL
 from fastta.io.outputs import Output, nothing_lost
-from tests.web.reviewing import NAMES, TRUTH, PageClient, Reviewing, draw_photos
+from tests.web.reviewing import NAMES, TRUTH, PageClient, Reviewing
 
 UNREADABLE = len(NAMES)
 
@@ -28,11 +28,6 @@ class Client(PageClient):
         return {photo["id"]: photo["label"] for response in found for photo in response.json()}
 
 
-@pytest.fixture(scope="module")
-def originals(tmp_path_factory):
-    return draw_photos(tmp_path_factory.mktemp("originals"))
-
-
 @pytest.fixture
 def reviewing(originals, tmp_path, monkeypatch):
     monkeypatch.setattr("fastta.web.review.session.WATCH_SECONDS", 0.02)
@@ -43,12 +38,6 @@ def reviewing(originals, tmp_path, monkeypatch):
     reviewing.start()
     yield reviewing
     reviewing.stop()
-
-
-@pytest.fixture
-def client(reviewing):
-    with Client(reviewing) as client:
-        yield client
 
 
 def test_the_page_counts_what_changed_and_agrees_with_the_file(client, reviewing, originals):

@@ -6,7 +6,7 @@ from PIL import ImageOps
 import fastta
 from fastta.cli import main
 from fastta.demo import MODEL
-from tests.web.reviewing import NAMES, PICTURES, TRUTH, PageClient, Reviewing, draw_photos
+from tests.web.reviewing import NAMES, PICTURES, TRUTH, PageClient, Reviewing
 
 TAGS = ("star", "ring")
 
@@ -28,11 +28,6 @@ class Client(PageClient):
         return {tile["id"] for tile in self.group(tag, "with")}
 
 
-@pytest.fixture(scope="module")
-def originals(tmp_path_factory):
-    return draw_photos(tmp_path_factory.mktemp("originals"))
-
-
 @pytest.fixture
 def reviewing(originals, tmp_path):
     reviewing = Reviewing.of_toy_photos(tmp_path, originals, ["--tags", *TAGS])
@@ -40,12 +35,6 @@ def reviewing(originals, tmp_path):
     reviewing.start()
     yield reviewing
     reviewing.stop()
-
-
-@pytest.fixture
-def client(reviewing):
-    with Client(reviewing) as client:
-        yield client
 
 
 def test_the_page_counts_what_changed_and_agrees_with_the_file(client, reviewing, originals):
