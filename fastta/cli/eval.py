@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="write the results to a .json, .csv or .md file; may be repeated",
+        help="write the results to a .json, .csv, .md or .tex file; may be repeated",
     )
     group.add_argument("--report", metavar="FILE", help="write the report to an .html file")
     group.add_argument(

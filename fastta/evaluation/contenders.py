@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from typing import Any
 
 from fastta.methods.contract import Maker
@@ -24,7 +25,7 @@ class Contender:
 
     @property
     def label(self) -> str:
-        return " ".join([self.name, *(f"{k}={_typed(v)}" for k, v in self.options.items())])
+        return " ".join([self.name, *(f"{k}={as_typed(v)}" for k, v in self.options.items())])
 
     def option_names(self) -> set[str]:
         return option_names(self.method)
@@ -105,13 +106,15 @@ def _values_of(name: str, values: Any) -> list[Any]:
     if isinstance(values, str | os.PathLike) or not isinstance(values, Iterable):
         return [values]
     listed = values.tolist() if hasattr(values, "tolist") else values
-    if not (distinct := list({_typed(value): value for value in listed}.values())):
+    if not (distinct := list({as_typed(value): value for value in listed}.values())):
         raise ValueError(f"the option {name!r} has an empty list of values")
     return distinct
 
 
-def _typed(value: Any) -> str:
+def as_typed(value: Any) -> str:
     """A value as `--set` takes it."""
     if value is None:
         return "null"
-    return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, Real) else str(value)

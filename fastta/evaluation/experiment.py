@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from fastta import __version__
@@ -20,6 +21,7 @@ from fastta.evaluation.datasets import Data, Source, find_sources, mixed_with
 from fastta.evaluation.examples import Examples, find_examples
 from fastta.evaluation.feeds import Feed, FileFeed, ImageFeed
 from fastta.evaluation.layouts import ImageSet
+from fastta.evaluation.look_ahead import look_ahead_of
 from fastta.evaluation.outcomes import Outcome, Trial
 from fastta.evaluation.published import published_figure
 from fastta.evaluation.results import Results
@@ -28,6 +30,7 @@ from fastta.evaluation.streams import parse_stream, stream_order
 from fastta.io.classes import ClassSource, TemplateSource
 from fastta.jobs import defaults
 from fastta.jobs.setup import Setup
+from fastta.methods.adapter import Adapter
 from fastta.methods.factory import MethodSpec, preset_of
 from fastta.models.encoder import ModelSource
 from fastta.state.records import StrPath
@@ -169,24 +172,36 @@ def _outcome(
     trials = []
     jobs = [(kind, contender, method) for kind in kinds for contender, method in lineup]
     for kind, contender, method in tqdm(jobs, source.name, unit="run", disable=None, leave=False):
-        traces = []
-        for seed in range(1 if kind == "given" else seeds):
-            order = feed.rows[stream_order(kind, labels, seed)]
-            inputs = feed.inputs(method, order)
-            adapter = inputs.adapter(method)
-            if examples is not None:
-                examples.teach(adapter, inputs)
-            traces.append(run_stream(adapter, inputs, order, feed.labels[order]))
-            options = method.describe(adapter.method)
-            if backend := getattr(adapter.method, "backend", None):
-                options["backend"] = backend
-            del adapter  # or it would count in the next run's memory
         published = None
         if comparable and source.benchmark and kind == "shuffled":
             published = published_figure(description["model"], source.benchmark, contender.label)
-        names = {"stream": kind, "method": contender.label, "options": options}
-        trials.append(Trial.of(traces, len(feed.classes), published=published, **names))
+        orders = [
+            feed.rows[stream_order(kind, labels, seed)]
+            for seed in range(1 if kind == "given" else seeds)
+        ]
+        names = {"stream": kind, "method": contender.label, "published": published}
+        trials.append(_trial(feed, examples, method, orders, **names))
     return Outcome(source.name, description, feed.classes, feed.images, feed.paths, trials)
+
+
+def _trial(
+    feed: Feed, examples: Examples | None, spec: MethodSpec, orders: Sequence[Tensor], **names: Any
+) -> Trial:
+    def fresh() -> Adapter:
+        adapter = inputs.adapter(spec)
+        if examples is not None:
+            examples.teach(adapter, inputs)
+        return adapter
+
+    traces = []
+    for order in orders:
+        inputs = feed.inputs(spec, order)
+        adapter = fresh()
+        traces.append(run_stream(adapter, inputs, order, feed.labels[order]))
+        options = adapter.describe()
+        del adapter  # or it would count in the next run's memory
+    look_ahead = look_ahead_of(spec, fresh, inputs)
+    return Trial.of(traces, len(feed.classes), options=options, look_ahead=look_ahead, **names)
 
 
 def _environment(device: torch.device) -> dict[str, Any]:

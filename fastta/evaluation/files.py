@@ -4,7 +4,7 @@ import csv
 import os
 from pathlib import Path
 
-SUFFIXES = (".json", ".csv", ".md", ".html")
+SUFFIXES = (".json", ".csv", ".md", ".tex", ".html")
 FEATURES_SUFFIX = ".safetensors"
 PREDICTION_COLUMNS = [
     *("data", "stream", "method", "seed", "position", "row"),

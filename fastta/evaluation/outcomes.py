@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fastta.evaluation.layouts import ImageSet
 from fastta.evaluation.trace import Trace
+from fastta.methods.look_ahead import LookAhead, most_doubtful
 
 Figures = dict[str, Any]
 Measures = dict[str, float | None]
@@ -35,6 +36,7 @@ class Trial:
     stream: str
     method: str
     options: dict[str, Any]  # all of them, as they ran
+    look_ahead: LookAhead
     published: tuple[float, str] | None
     runs: list[Measures]  # by seed
     curves: Tensor  # the mean over orders
@@ -59,7 +61,8 @@ class Trial:
         figure, source = self.published or (None, None)
         names = {"stream": self.stream, "method": self.method}
         published = {"published_top1": figure, "published_in": source}
-        return {**names, **_over_orders(self.runs), **published, "options": self.options}
+        conditions = {"options": self.options, "look_ahead": self.look_ahead}
+        return {**names, **_over_orders(self.runs), **published, **conditions}
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,7 @@ def _mean_rows(outcomes: Sequence[Outcome]) -> Iterator[Figures]:
                 "published_top1": figure,
                 "published_in": None if figure is None else "the mean of the published figures",
                 "options": None,
+                "look_ahead": most_doubtful(trial.look_ahead for trial in trials),
             }
 
 

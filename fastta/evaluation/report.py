@@ -13,6 +13,7 @@ from PIL import ImageOps
 from fastta.evaluation import tables
 from fastta.evaluation.charts import colours_of, draw_charts
 from fastta.evaluation.layouts import ImageSet
+from fastta.evaluation.option_table import option_table
 from fastta.evaluation.outcomes import Figures, Outcome, Trial
 from fastta.io.images import read_image
 
@@ -42,6 +43,7 @@ def render_report(outcomes: Sequence[Outcome], rows: Sequence[Figures], settings
     return environment.get_template("report.html").render(
         sections=sections,
         overviews=tables.overview_tables(rows),
+        options=option_table(rows),
         key=tables.key_of([section["table"] for section in sections]),
         colours=colours,
         settings=settings,

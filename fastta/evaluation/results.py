@@ -6,6 +6,7 @@ from typing import Any
 
 from fastta.evaluation import tables
 from fastta.evaluation.files import PREDICTION_COLUMNS, check_suffix
+from fastta.evaluation.option_table import option_table
 from fastta.evaluation.outcomes import Figures, Outcome, summary_rows
 from fastta.io.outputs import Output, nothing_lost
 from fastta.io.outputs.seals import BLANK_SEAL, sealed
@@ -32,6 +33,7 @@ class Results:
         self.rows = summary_rows(outcomes)
         self.runs: list[Figures] = [
             {"data": o.name, "stream": trial.stream, "method": trial.method, "seed": seed, **run}
+            | {"look_ahead": trial.look_ahead}
             for o in outcomes
             for trial in o.trials
             for seed, run in enumerate(trial.runs)
@@ -41,7 +43,7 @@ class Results:
         return tables.as_plain_text(self._tables())
 
     def save(self, path: StrPath) -> None:
-        """Write JSON, CSV, Markdown tables or the HTML report, by the ending of `path`."""
+        """Write JSON, CSV, Markdown or LaTeX tables, or the HTML report, by the path's ending."""
         self._write(Output(path, nothing_lost))
 
     def compare(self, first: str, second: str) -> list[Figures]:
@@ -61,14 +63,21 @@ class Results:
         self._write_predictions(Output(path, nothing_lost))
 
     def _write(self, output: Output) -> None:
-        texts = {".json": self._json, ".csv": self._csv, ".md": self._markdown, ".html": self._html}
+        texts = {
+            ".json": self._json,
+            ".csv": self._csv,
+            ".md": self._markdown,
+            ".tex": self._latex,
+            ".html": self._html,
+        }
         output.write(sealed(_encoded(texts[check_suffix(output.path)]())))
 
     def _write_predictions(self, output: Output) -> None:
         output.write(_encoded(_csv_text(self._predictions())))
 
     def _tables(self) -> list[tables.Table]:
-        return [*tables.all_tables(self.rows), *map(tables.pair_table, self._comparisons.values())]
+        pairs = [tables.pair_table(rows, self.rows) for rows in self._comparisons.values()]
+        return [*tables.all_tables(self.rows), *pairs, option_table(self.rows)]
 
     def _predictions(self) -> Iterator[Figures]:
         for outcome, trial in ((o, trial) for o in self._outcomes for trial in o.trials):
@@ -99,6 +108,11 @@ class Results:
 
     def _markdown(self) -> str:
         return f"{tables.as_markdown(self._tables())}\n<!-- {BLANK_SEAL} -->\n"
+
+    def _latex(self) -> str:
+        from fastta.evaluation.latex import as_latex  # pylatexenc builds large tables on import
+
+        return f"{as_latex(self._tables())}\n% {BLANK_SEAL}\n"
 
     def _html(self) -> str:
         from fastta.evaluation.report import render_report  # matplotlib is slow to import

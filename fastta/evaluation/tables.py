@@ -1,9 +1,9 @@
-"""Summary rows as tables of text, for the terminal, Markdown and the report."""
+"""Summary rows as tables of text, and those tables for the terminal and Markdown."""
 
 import io
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import rich.box
 import rich.console
@@ -11,6 +11,7 @@ import rich.table
 import rich.text
 
 from fastta.evaluation.outcomes import Figures
+from fastta.methods.look_ahead import LookAhead, most_doubtful
 
 # A measure's heading and format. A column is left out where no row has a value for it.
 COLUMNS = {
@@ -43,6 +44,13 @@ KEY = {
     "MiB": "peak memory of the whole process",
 }
 NOTHING = "–"
+# What follows the name of a method that does not answer from the past alone, and why.
+MARKS: dict[LookAhead, tuple[str, str]] = {
+    "declared": ("†", "sees the whole set before it answers"),
+    "found": ("‡", "looks ahead: its answer for an image changes when later images do"),
+    "unknown": ("§", "could not be checked for looking ahead"),
+}
+_TEXT_WIDTH = 72  # of a column of text in the terminal
 
 
 @dataclass(frozen=True)
@@ -50,9 +58,27 @@ class Table:
     title: str
     headings: list[str]
     cells: list[list[str]]
+    look_ahead: Mapping[str, LookAhead] = field(default_factory=dict)  # by method
+    holds_figures: bool = True  # or else text
+
+    def mark(self, method: str) -> str:
+        return _mark(self.look_ahead.get(method, "none"))
+
+    @property
+    def marked_cells(self) -> list[list[str]]:
+        if self.headings[0] != "method":
+            return self.cells
+        return [[method + self.mark(method), *others] for method, *others in self.cells]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the marks in this table mean."""
+        findings = set(self.look_ahead.values())
+        return [f"{mark} {text}." for name, (mark, text) in MARKS.items() if name in findings]
 
 
-def pair_table(rows: Sequence[Figures]) -> Table:
+def pair_table(rows: Sequence[Figures], summary: Sequence[Figures]) -> Table:
+    """A comparison of two methods. `summary` holds their own rows."""
     cells = [
         [
             row["data"],
@@ -61,8 +87,11 @@ def pair_table(rows: Sequence[Figures]) -> Table:
         ]
         for row in rows
     ]
-    title = f"{rows[0]['first']} minus {rows[0]['second']}: top-1, with a paired 95% interval"
-    return Table(title, ["data", "stream", "points", "from", "to"], cells)
+    pair = rows[0]["first"], rows[0]["second"]
+    look_ahead = _look_ahead([row for row in summary if row["method"] in pair])
+    first, second = (method + _mark(look_ahead[method]) for method in pair)
+    title = f"{first} minus {second}: top-1, with a paired 95% interval"
+    return Table(title, ["data", "stream", "points", "from", "to"], cells, look_ahead)
 
 
 def measure_table(rows: Sequence[Figures]) -> Table:
@@ -76,6 +105,7 @@ def measure_table(rows: Sequence[Figures]) -> Table:
         f"{first['data']}, {first['stream']}: {first['images']:,.0f} images, {orders}",
         ["method", *(COLUMNS[name][0] for name in names)],
         [[row["method"], *(_cell(row, name) for name in names)] for row in rows],
+        _look_ahead(rows),
     )
 
 
@@ -97,7 +127,8 @@ def overview_tables(rows: Sequence[Figures]) -> list[Table]:
                 published[row["data"]] = _cell(row, "published_top1")
         cells = [[m, *(line.get(d, NOTHING) for d in data)] for m, line in lines.items() if line]
         headings = ["method", *(name.rpartition("/")[2] for name in data)]
-        tables.append(Table(", ".join(filter(None, ["top-1", family, stream])), headings, cells))
+        title = ", ".join(filter(None, ["top-1", family, stream]))
+        tables.append(Table(title, headings, cells, _look_ahead(group)))
     return tables
 
 
@@ -115,7 +146,7 @@ def key_of(tables: Sequence[Table]) -> dict[str, str]:
 
 def as_plain_text(tables: Sequence[Table]) -> str:
     key = "\n".join(f"{name}: {text}" for name, text in key_of(tables).items())
-    drawn = [f"{table.title}\n{_drawn(table)}" for table in tables]
+    drawn = ["\n".join([table.title, _drawn(table), *table.notes]) for table in tables]
     return "\n\n".join([*drawn, key])
 
 
@@ -125,11 +156,10 @@ def as_markdown(tables: Sequence[Table]) -> str:
 
     parts = []
     for table in tables:
-        rule = [":--", *["--:"] * (len(table.headings) - 1)]
-        lines = [
-            f"| {' | '.join(map(escaped, line))} |" for line in (table.headings, rule, *table.cells)
-        ]
-        parts += [escaped(table.title), "\n".join(lines)]
+        rule = [":--", *["--:" if table.holds_figures else ":--"] * (len(table.headings) - 1)]
+        lines = [table.headings, rule, *table.marked_cells]
+        drawn = "\n".join(f"| {' | '.join(map(escaped, line))} |" for line in lines)
+        parts += [escaped(table.title), drawn, *table.notes]
     key = "\n".join(f"- {name}: {text}" for name, text in key_of(tables).items())
     return "\n\n".join([*parts, key]) + "\n"
 
@@ -137,14 +167,28 @@ def as_markdown(tables: Sequence[Table]) -> str:
 def _drawn(table: Table) -> str:
     drawing = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for index, heading in enumerate(table.headings):
-        drawing.add_column(rich.text.Text(heading), justify="right" if index else "left")
-    for line in table.cells:
+        if table.holds_figures:
+            drawing.add_column(rich.text.Text(heading), justify="right" if index else "left")
+        else:
+            drawing.add_column(rich.text.Text(heading), max_width=_TEXT_WIDTH, overflow="fold")
+    for line in table.marked_cells:
         drawing.add_row(*map(rich.text.Text, line))
     text = io.StringIO()
     # As wide as it needs to be: rich would fit a narrow terminal by cutting digits off.
     console = rich.console.Console(file=text, width=10_000, color_system=None, force_jupyter=False)
     console.print(drawing)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _look_ahead(rows: Sequence[Figures]) -> dict[str, LookAhead]:
+    return {
+        method: most_doubtful(row["look_ahead"] for row in rows if row["method"] == method)
+        for method in {row["method"] for row in rows}
+    }
+
+
+def _mark(finding: LookAhead) -> str:
+    return f" {MARKS[finding][0]}" if finding in MARKS else ""
 
 
 def _cell(row: Figures, name: str) -> str:

@@ -66,6 +66,10 @@ class Adapter:
         else:
             self._min_similarity = checked
 
+    def describe(self) -> dict[str, Any]:
+        """The value of every option in this run."""
+        return self.spec.describe_run(self.method, self.logit_scale, **self._offers)
+
     def cosines(self, features: Tensor) -> Tensor:
         return self._equal_classes.tie(product(features, self.text))
 

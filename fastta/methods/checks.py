@@ -10,6 +10,7 @@ from fastta.core.tensors import unit
 from fastta.methods.adapter import Adapter
 from fastta.methods.contract import Can, Maker
 from fastta.methods.factory import choose_method
+from fastta.methods.look_ahead import find_look_ahead
 
 _CLASSES, _DIM, _AUX_DIM, _LENGTH, _SCALE = 6, 32, 16, 96, 30.0
 _TOLERANCE = 2e-3  # on probabilities: batches of other sizes sum in other orders
@@ -31,8 +32,15 @@ def check_method(method: str | Maker, **options: Any) -> None:
     whole = _run(fresh(), stream)
     if not bool(whole.isfinite().all()):
         raise AssertionError(f"{spec.name} gives logits that are NaN or infinite")
-    rules = _WHOLE_SET_RULES if spec.sees_whole_set else _STREAM_RULES
-    for broken, rule in {"gives other logits when run again": _again, **rules}.items():
+    look_ahead = find_look_ahead(lambda rows: _logits(fresh(), rows), stream)
+    if look_ahead == "unknown":
+        raise AssertionError(f"{spec.name} gives other logits when run again")
+    if look_ahead == "found" and not spec.sees_whole_set:
+        raise AssertionError(
+            f"{spec.name} looks at later rows: "
+            "a row's logits must depend on it and earlier rows alone"
+        )
+    for broken, rule in (_WHOLE_SET_RULES if spec.sees_whole_set else _STREAM_RULES).items():
         actual, expected = rule(fresh, stream, whole)
         if not bool(((actual - expected).abs() <= _TOLERANCE).all()):
             raise AssertionError(f"{spec.name} {broken}")
@@ -48,20 +56,13 @@ def _made_up() -> tuple[Tensor, Tensor]:
     return unit((shared + centres)[:, :_DIM]), shared + centres[labels] + noise
 
 
-def _run(adapter: Adapter, rows: Tensor, update: bool = True) -> Tensor:
+def _logits(adapter: Adapter, rows: Tensor, update: bool = True) -> Tensor:
     features, aux = map(unit, rows.split([_DIM, _AUX_DIM], 1))
-    return adapter.step(features, aux=aux, update=update).logits.float().softmax(1)
+    return adapter.step(features, aux=aux, update=update).logits.float()
 
 
-def _again(fresh: _Fresh, stream: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
-    return _run(fresh(), stream), whole
-
-
-def _other_endings(fresh: _Fresh, stream: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
-    cuts = (1, 7, _LENGTH // 2, _LENGTH - 1)
-    changed = [torch.cat([stream[:cut], stream[cut:].roll(1, 1) * 3 + 1]) for cut in cuts]
-    starts = [_run(fresh(), rows)[:cut] for rows, cut in zip(changed, cuts, strict=True)]
-    return torch.cat(starts), torch.cat([whole[:cut] for cut in cuts])
+def _run(adapter: Adapter, rows: Tensor, update: bool = True) -> Tensor:
+    return _logits(adapter, rows, update).softmax(1)
 
 
 def _other_batches(fresh: _Fresh, stream: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,7 +103,6 @@ def _other_order(fresh: _Fresh, stream: Tensor, whole: Tensor) -> tuple[Tensor, 
 
 
 _STREAM_RULES = {
-    "looks at later rows: a row's logits must depend on it and earlier rows alone": _other_endings,
     "gives other logits when the stream comes in other batches": _other_batches,
     "learns although update=False": _reading,
     "must give NaN for a feature that is NaN, and for no other": _bad_row,

@@ -1,5 +1,6 @@
 """From a method's name or class, and its options, to the method."""
 
+import reprlib
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
@@ -39,10 +40,7 @@ class MethodSpec:
         if self.contract is None:
             return None
         maker, keywords = self.contract.make, self.contract.keywords
-        wanted = keywords.keys() - getattr(maker, "keywords", {})  # which a partial has bound
-        offers = {"logit_scale": logit_scale, **offers}
-        given = {k: v for k, v in offers.items() if k in wanted and v not in (None, "auto")}
-        given |= self.options
+        given = self._arguments(logit_scale, offers)
         for name, default in keywords.items():
             if default is REQUIRED and name not in given:
                 raise TypeError(f"{self.name} needs the option {name!r}")
@@ -61,6 +59,32 @@ class MethodSpec:
         }
         tuning = asdict(self.tuning) if self.tuning else {}
         return {**tuning, **defaults, **self.options, **options_of(method), **asdict(self.views)}
+
+    def describe_run(
+        self, method: Method | None, logit_scale: float, **offers: Any
+    ) -> dict[str, Any]:
+        """As `describe`, with what was filled in for this run and the defaults of other types."""
+        keywords = self.contract.keywords if self.contract else {}
+        defaults = {
+            name: default if type(default) in _PLAIN_TYPES else reprlib.repr(default)
+            for name, default in keywords.items()
+        }
+        options = defaults | self._arguments(logit_scale, offers) | self.describe(method)
+        if self.contract is None and options.get("logit_scale") is None:
+            options["logit_scale"] = logit_scale
+        if backend := getattr(method, "backend", None):
+            options["backend"] = backend
+        return options
+
+    def _arguments(self, logit_scale: float, offers: Mapping[str, Any]) -> dict[str, Any]:
+        """The keywords that the maker is called with."""
+        if self.contract is None:
+            return {}
+        bound = getattr(self.contract.make, "keywords", {})  # by a partial
+        wanted = self.contract.keywords.keys() - bound
+        offers = {"logit_scale": logit_scale, **offers}
+        given = {k: v for k, v in offers.items() if k in wanted and v not in (None, "auto")}
+        return given | dict(self.options)
 
 
 def choose_method(method: str | Maker, options: Mapping[str, Any] | None = None) -> MethodSpec:

@@ -5,6 +5,8 @@ import csv
 import io
 import json
 import shlex
+import shutil
+import subprocess
 from html.parser import HTMLParser
 
 import pytest
@@ -68,6 +70,43 @@ def test_names_stay_text_in_the_report(arrays, tmp_path):
     page = Page(tmp_path / "report.html")
     assert {AWKWARD, *arrays["classes"]} <= set(page.texts)
     assert "script" not in {tag for tag, _ in page.tags}
+
+
+def test_names_stay_text_in_latex(arrays, tmp_path):
+    name = "[a]_b & 5% #1 $x^2$ \\input{x} ~|<\n\n--é"
+    fastta.evaluate(arrays, {name: fastta.TdaCache}, seeds=1).save(tmp_path / "out.tex")
+    lines = (tmp_path / "out.tex").read_text(encoding="utf-8").splitlines()
+    row = lines[lines.index(r"\midrule") + 1]
+    assert row.startswith(
+        r"{[}a{]}\_b \& 5\% \#1 \$x{\textasciicircum}2\$ {\textbackslash}input\{x\} "
+        r"{\textasciitilde}{\textbar}\ensuremath{<} -{}-\'e & "
+    )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_with_awkward_names_and_many_tables(arrays, tmp_path):
+    methods = {AWKWARD.removesuffix("猫"): fastta.TdaCache, "*α": fastta.TdaCache, "stata": "stata"}
+    streams = [f"first:{count}" for count in range(1, 31)]
+    results = fastta.evaluate([arrays, arrays], methods, seeds=1, streams=streams[:1])
+    results.rows += [row | {"stream": stream} for stream in streams[1:] for row in results.rows]
+    results.compare("stata", "*α")
+    results.save(tmp_path / "tables.tex")
+    paper = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{tables}"
+    (tmp_path / "paper.tex").write_text(paper + r"\end{document}")
+    command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert run.returncode == 0, run.stdout[-2000:]
+
+
+def test_latex_is_replaced_on_a_rerun_unless_it_was_edited(archive, tmp_path, capsys):
+    path = tmp_path / "table.tex"
+    command = ["eval", str(archive), "--methods", "zero-shot", "--output", str(path)]
+    assert main(command) == main(command) == 0
+    edited = path.read_text(encoding="utf-8").replace("zero-shot", "CLIP")
+    path.write_text(edited, encoding="utf-8")
+    assert main(command) == 1
+    assert "has been changed" in capsys.readouterr().err
+    assert path.read_text(encoding="utf-8") == edited
 
 
 def test_the_report_needs_no_other_file_and_marks_wrong_entries(photos, tmp_path):

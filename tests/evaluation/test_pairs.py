@@ -71,9 +71,9 @@ def test_aux_features_go_through_embed_to_the_methods_that_take_them(photos, tmp
     )
     features = read_features(file)
     torch.testing.assert_close(features.aux, features.image)
-    fastta.evaluate(file, Noting, streams="given")
-    fastta.evaluate(photos, Noting, streams="given", model=MODEL, aux_model=MODEL)
-    for width, aux in seen:
+    for data in (file, photos):
+        seen.clear()
+        fastta.evaluate(data, Noting, streams="given", model=MODEL, aux_model=MODEL)
+        width, aux = seen[0]  # the later steps are the check for looking ahead
         assert width == features.aux.shape[1]
         torch.testing.assert_close(aux.cpu(), features.aux)
-    assert len(seen) == 2

@@ -53,7 +53,7 @@ def test_all_three_give_the_same_logits(photos, method, monkeypatch, tmp_path):
     expected = list(toy(method, photos, views=views, **length).classify(photos))
     assert main(["classify", str(photos), "--method", method, *flags, *output]) == 0
     assert main(["eval", str(photos), "--methods", method, "--streams", "given", *flags]) == 0
-    from_python, from_classify, from_eval = torch.cat(logits).split(12)
+    from_python, from_classify, from_eval = torch.cat(logits)[:36].split(12)
     torch.testing.assert_close(from_classify, from_python, atol=1e-3, rtol=0)
     torch.testing.assert_close(from_eval, from_python, atol=1e-3, rtol=0)
     rows = map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines())
