@@ -1,7 +1,7 @@
 """Tables as LaTeX in booktabs style, for a paper to read with \\input."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pylatexenc.latexencode import RULE_REGEX, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
@@ -10,6 +10,7 @@ from fastta.evaluation.tables import Table, key_of
 _HEADER = r"% Written by fastta. It needs \usepackage{booktabs,graphicx}."
 _FLOATS_AT_ONCE = 12  # LaTeX stops when too many tables wait for a page
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f]+")  # a line break would end a comment or a caption
 
 # What pylatexenc leaves alone, and a table would misread.
 _MORE_RULES = [
@@ -17,7 +18,7 @@ _MORE_RULES = [
     (re.compile(r"\|"), r"\\textbar"),
     (re.compile(r"-(?=-)"), "-{}"),
     (re.compile(r"^-(?=\d)"), "$-$"),
-    (re.compile(r"[\s\x00-\x1f\x7f]+"), " "),
+    (_BLANKS, " "),
 ]
 _escaped = UnicodeToLatexEncoder(
     conversion_rules=[UnicodeToLatexConversionRule(RULE_REGEX, _MORE_RULES), "defaults"],
@@ -28,10 +29,10 @@ _escaped = UnicodeToLatexEncoder(
 def as_latex(tables: Sequence[Table]) -> str:
     parts = [_HEADER]
     for number, table in enumerate(tables, 1):
-        parts.append(_float(table) if table.holds_figures else _text_table(table))
+        parts.append(_float(table) if table.holds_figures else _comment(table.title, table.cells))
         if number % _FLOATS_AT_ONCE == 0:
             parts.append(r"\clearpage")
-    parts.append(_description("key", list(key_of(tables).items())))
+    parts.append(_comment("key", key_of(tables).items()))
     return "\n\n".join(parts) + "\n"
 
 
@@ -41,7 +42,7 @@ def _float(table: Table) -> str:
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",
-        rf"\caption{{{_escaped(caption)}}}",
+        rf"\caption{{{_escaped(caption)}}}\smallskip",
         f"{_SHRINK_TO_FIT}{{%",
         rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}",
         r"\toprule",
@@ -59,14 +60,7 @@ def _row(cells: Sequence[str]) -> str:
     return " & ".join(map(_escaped, cells)) + r" \\"
 
 
-def _text_table(table: Table) -> str:
-    """As a list, which unlike a tabular can break across lines and pages."""
-    return _description(table.title, [(line[0], ": ".join(line[1:])) for line in table.cells])
-
-
-def _description(title: str, items: Sequence[tuple[str, str]]) -> str:
-    lines = [rf"\item[{{{_escaped(term)}}}] {_escaped(text)}" for term, text in items]
-    heading = rf"\noindent\textbf{{{_escaped(title.capitalize())}}}"
-    return "\n".join(
-        [heading, r"\begin{description}\small\raggedright", *lines, r"\end{description}"]
-    )
+def _comment(title: str, lines: Iterable[Sequence[str]]) -> str:
+    """A record for the paper's authors, which stays out of the paper's text."""
+    texts = [title, *(": ".join(line) for line in lines)]
+    return "\n".join(f"% {_BLANKS.sub(' ', text)}" for text in texts)

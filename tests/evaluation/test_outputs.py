@@ -81,6 +81,7 @@ def test_names_stay_text_in_latex(arrays, tmp_path):
         r"{[}a{]}\_b \& 5\% \#1 \$x{\textasciicircum}2\$ {\textbackslash}input\{x\} "
         r"{\textasciitilde}{\textbar}\ensuremath{<} -{}-\'e & "
     )
+    assert all(line.startswith("%") for line in lines if "\\input{x}" in line or "--é" in line)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
