@@ -8,7 +8,7 @@ from typing import Any
 
 from fastta.cli.arguments import add_overwrite_argument
 from fastta.cli.console import Status, say
-from fastta.core.words import counted
+from fastta.core.words import counted, needs_extra
 from fastta.io.outputs import claim_output
 from fastta.io.outputs.seals import unless_sealed
 
@@ -36,9 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise ImportError(
-            'exporting needs more packages: pip install ".[export]" in fastta\'s folder'
-        )
+        raise ImportError(needs_extra("exporting", "export"))
     with claim_output(
         args.output, unless_sealed, overwrite=args.overwrite, inputs=[args.file]
     ) as output:

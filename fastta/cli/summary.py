@@ -79,9 +79,10 @@ class Summary(_Counts):
             causes.append(f"you gave them ({self._given_no_class:,}) or images like them no class")
         elif self.rejected and (self._knows_no_class or not causes):
             causes.append("they are like images that were taught as no class")
-        if causes:
-            count = self.rejected + self._given_no_class
+        if count := self.rejected + self._given_no_class:
             lines.append(f"{count:,} got no label: {', or '.join(causes)}.")
+        elif causes:
+            lines.append(f"No image was rejected for a {causes[0]}.")
         if min_similarity is not None and read >= 5 and self.rejected >= NEARLY_ALL * read:
             highest = (max(self._thousandths) + 1) / 1000
             lines.append(

@@ -14,6 +14,10 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:NAMES_SHOWN]) + more or "none"
 
 
+def needs_extra(subject: str, extra: str) -> str:
+    return f'{subject} needs more packages: pip install ".[{extra}]" in fastta\'s folder'
+
+
 def describe(error: BaseException) -> str:
     """An error's message, without the number and quotes that an OSError adds."""
     if isinstance(error, OSError) and error.strerror:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageOps
 
+from fastta.core.words import needs_extra
 from fastta.io.images.hdr import tone_map
 
 EXTENSIONS = {
@@ -31,7 +32,7 @@ def library() -> Any:
     try:
         import av
     except ImportError:
-        raise ImportError("video needs an extra: pip install 'fastta[video]'") from None
+        raise ImportError(needs_extra("video", "video")) from None
     return av
 
 

@@ -64,9 +64,10 @@ def without_errors(encoded: Encoded) -> Encoded:
     """For examples and calibration, where every image must count."""
     if not len(encoded):
         raise ValueError("there are no images")
-    for path, error in zip(encoded.paths, encoded.errors, strict=True):
+    for row, error in enumerate(encoded.errors):
         if error:
-            raise ValueError(f"{path or 'an image'} can't be read: {error}")
+            name = encoded.paths[row] or f"image {row + 1:,} of {len(encoded):,}"
+            raise ValueError(f"{name} can't be read: {error}")
     return encoded
 
 

@@ -201,7 +201,7 @@ def test_a_huge_jpeg_xl_is_refused_before_it_is_decoded(jxl, monkeypatch):
 
 def test_jpeg_xl_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_jxl.JpegXLImagePlugin", None)
-    with pytest.raises(ValueError, match=r"fastta\[jxl\]"):
+    with pytest.raises(ValueError, match=r'install "\.\[jxl\]"'):
         read_image(imagecodecs.jpegxl_encode(PIXELS, effort=1))
 
 

@@ -206,7 +206,7 @@ def test_heic(tmp_path):
 def test_heic_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "_formats", lambda: ["JPEG"])
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
-    with pytest.raises(ValueError, match=r"fastta\[heic\]"):
+    with pytest.raises(ValueError, match=r'install "\.\[heic\]"'):
         read_image(tmp_path / "a.heic")
 
 

@@ -108,6 +108,13 @@ def test_a_wrong_request_is_named_and_changes_nothing():
     assert all("Send JSON such as" in reply.json()["detail"] for reply in replies[-3:])
 
 
+def test_an_example_that_cannot_be_read_is_pointed_out():
+    files = [("images", image) for image in (IMAGES[0], b"no image", IMAGES[1])]
+    with served(toy()) as (client, _):
+        reply = client.post("/teach?label=star", files=files)
+    assert reply.json()["detail"].startswith("image 2 of 3 can't be read")
+
+
 def test_a_retried_example_counts_once_and_a_corrected_one_moves():
     with served(toy("gaussian")) as (client, worker):
         for label in (CLASSES[0], CLASSES[0], CLASSES[1], CLASSES[1]):

@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from fastta.core.words import needs_extra
 from fastta.io.images.header import Header, Refused, checked_pixels
 from fastta.io.images.levels import to_eight_bits
 
@@ -17,7 +18,7 @@ def open_jxl(content: bytes) -> Header:
     try:
         from pillow_jxl.JpegXLImagePlugin import JXLImageFile
     except ImportError:
-        raise Refused("JPEG XL needs an extra: pip install 'fastta[jxl]'") from None
+        raise Refused(needs_extra("JPEG XL", "jxl")) from None
     first_frame = _shape(content, index=0)
 
     def decode() -> Image.Image:

@@ -13,6 +13,7 @@ from pathlib import Path
 import imagecodecs
 from PIL import ExifTags, Image, ImageOps
 
+from fastta.core.words import needs_extra
 from fastta.io.images import hdr, jpeg, jxl, png, tiff
 from fastta.io.images.budget import Budget
 from fastta.io.images.colours import in_srgb
@@ -127,7 +128,7 @@ def identify(content: bytes) -> Image.Image:
             with suppress(SyntaxError):  # AVIF and HEIC can begin alike
                 return factory(io.BytesIO(content), "")
     if content[4:12] in HEIC_BRANDS and "HEIF" not in _formats():
-        raise Refused("HEIC needs an extra: pip install 'fastta[heic]'")
+        raise Refused(needs_extra("HEIC", "heic"))
     raise Refused("not an image in a known format, or cut off")
 
 

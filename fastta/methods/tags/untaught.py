@@ -1,4 +1,4 @@
-"""The log-odds of every tag with no answers. docs/tag-method.md has the formulas."""
+"""The log-odds of every tag with no answers. docs/tag-method.md describes the steps."""
 
 import torch
 from torch import Tensor

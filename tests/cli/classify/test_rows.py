@@ -243,3 +243,8 @@ def test_the_default_is_gaussian_and_an_option_of_rose_asks_for_rose(classify):
     outcome = classify("photos", "--set", "beta=3")
     assert outcome.status == 1
     assert 'add method="rose" or --method rose' in outcome.err
+
+
+def test_a_threshold_that_rejects_nothing_is_still_named(classify):
+    said = classify(*PHOTOS, "--min-similarity", "-0.9").err
+    assert "No image was rejected for a similarity below -0.9." in said

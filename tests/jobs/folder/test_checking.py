@@ -76,7 +76,7 @@ def test_the_threshold_is_automatic_unless_it_is_turned_off(command, label):
     assert (
         label().collection.min_similarity == label(min_similarity="auto").collection.min_similarity
     )
-    assert "got no label" in command().err
+    assert "similarity below" in command().err
     for off in ("none", "-1"):
-        assert "got no label" not in command("--min-similarity", off).err
+        assert "similarity below" not in command("--min-similarity", off).err
     assert label(min_similarity=None).collection.min_similarity is None
