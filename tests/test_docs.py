@@ -6,8 +6,7 @@ a server or much time, so only their arguments are checked.
 A block after `<!-- file: NAME -->` is written to that file.
 
 A page's blocks run in order, in one namespace and one scratch folder, where every model's name
-stands for the demo's toy model, and `photos/`, `my-photos/`, `examples/` and `typical/` hold
-pictures in `cat/`, `dog/` and `fox/`.
+stands for the demo's toy model. Each subfolder in `FOLDERS` holds `1.jpg` and `2.jpg`.
 """
 
 import os
@@ -26,6 +25,11 @@ ROOT = Path(os.environ.get("FASTTA_TEST_DOCS") or Path(__file__).resolve().paren
 BLOCK = re.compile(r"^(?:<!-- (tested|not run|file: \S+) -->\n+)?```(\w*)\n(.*?)^```", re.M | re.S)
 PAGES = sorted(str(page.relative_to(ROOT)) for p in ("*.md", "docs/*.md") for page in ROOT.glob(p))
 
+FOLDERS = {
+    **dict.fromkeys(["photos", "my-photos", "examples", "typical", "mixed"], ("cat", "dog", "fox")),
+    "known": ("shirt", "t-shirt", "longsleeve"),
+}
+
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
@@ -33,9 +37,9 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("FASTTA_STORE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    for seed, folder in enumerate(["photos", "my-photos", "examples", "typical"]):
+    for seed, (folder, classes) in enumerate(FOLDERS.items()):
         for number, picture in enumerate(draw_pictures(6, seed=seed)[0]):
-            path = tmp_path / folder / ["cat", "dog", "fox"][number % 3] / f"{number // 3 + 1}.jpg"
+            path = tmp_path / folder / classes[number % 3] / f"{number // 3 + 1}.jpg"
             path.parent.mkdir(parents=True, exist_ok=True)
             picture.save(path)
 
