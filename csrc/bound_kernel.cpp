@@ -14,8 +14,9 @@ template <class Kernel, bool kRunsOnCuda>
 class Bound final : public BoundKernel {
  public:
   Bound(py::dict arguments, const py::function& allocate)
-      : arguments_(std::move(arguments)), kernel_(read()), plan_(plan()) {
-    const int64_t bytes = plan_.workspace_bytes();
+      : arguments_(std::move(arguments)), kernel_(read()) {
+    plan = make_plan();
+    const int64_t bytes = plan.workspace_bytes();
     workspace = allocate(bytes);
     memory_ = reader_.dense<char>(workspace.ptr(), "workspace", {bytes});
   }
@@ -53,7 +54,7 @@ class Bound final : public BoundKernel {
     return Kernel(arguments);
   }
 
-  Plan plan() const {
+  Plan make_plan() const {
     const Device device = reader_.device();
 #ifdef FASTTA_CUDA
     if constexpr (kRunsOnCuda) {
@@ -71,16 +72,15 @@ class Bound final : public BoundKernel {
 #ifdef FASTTA_CUDA
     if constexpr (kRunsOnCuda) {
       const Device device = reader_.device();
-      if (cuda::serves(device)) return cuda::launch(kernel, plan_, memory_, device.index, stream);
+      if (cuda::serves(device)) return cuda::launch(kernel, plan, memory_, device.index, stream);
     }
 #endif
-    cpu::launch(kernel, plan_, memory_, threads);
+    cpu::launch(kernel, plan, memory_, threads);
   }
 
   py::dict arguments_;  // keeps the kernel's pointers alive
   TensorReader reader_;
   Kernel kernel_;
-  Plan plan_;
   char* memory_;
 };
 

@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "core/kernel.h"
+
 namespace fastta {
 
 class BoundKernel {
@@ -22,6 +24,7 @@ class BoundKernel {
   virtual void step(pybind11::handle features, pybind11::handle extra, pybind11::handle out,
                     bool update, int threads) = 0;
 
+  Plan plan;
   pybind11::object workspace;
 };
 

@@ -18,17 +18,27 @@
 //   team.map(n, out, f)                out[i] = f(i); on CUDA, with many loads in flight
 //   team.each_scalar(n, f)             as each, for bodies that loop, branch or scatter
 //   team.each_sum(n, m, term, store)   store(i, sum over k < m of term(i, k)) for all i < n
+//   team.each_where(n, test, f)        the whole team calls f(i), in order, wherever test(i) holds
 //   team.once(f)                       f() on one thread, after all have finished reading
 //   team.sum, max, min(n, f)           reductions of f(i) in a fixed order; max and min need n > 0
 //   team.sum_pairs(n, f)               two sums in one pass
+//   team.argmax(values, n)             the lowest index of the highest value
 //   team.dot(a, b, n)                  the product of two arrays
+//   team.sync()                        a barrier alone
 //   block.each_warp(n, f)              f(warp, i) for all i < n
 //   block.add, grid.add(total, x)      integer additions from anywhere in a block, or the grid
+//   block.nearby<k>(rows, m, n, copy)  the first k of m rows of n floats, on CUDA as a local copy
+//   block.bulk()                       the same team, for arrays many times longer than it is
 //   grid.block, grid.share(n)          this block, and its run of [0, n)
+//   grid.share_sparing_leader(n)       as share, but on CUDA the first block is left free
 //   grid.leads(), grid.sync()          whether it is the first block; a barrier for all blocks
 // clang-format on
 //
 // A reduction may call f, and each_sum its term, more than once for the same index.
+//
+// team.unsynced() is the same team without the barriers of its loops and of once(). Until the next
+// barrier, only the thread that wrote something may read it. That is often enough, because every
+// call but dot() gives index i to the same thread. A reduction is always a barrier.
 #pragma once
 
 #include "core/portable.h"
@@ -59,8 +69,8 @@ class Memory {
     return take<T>(local_, local_bytes, count);
   }
 
-  // The longest run that grid.share(count) gives a block.
-  FASTTA_BOTH int share(int count) const { return (count - 1) / blocks_ + 1; }
+  // The longest run of [0, count) that the grid gives a block, even if it spares the leader.
+  FASTTA_BOTH int share(int count) const { return (count - 1) / larger(blocks_ - 1, 1) + 1; }
 
   size_t common_bytes = 0, local_bytes = 0;
 
@@ -76,11 +86,15 @@ class Memory {
   int blocks_;
 };
 
+// Where the blocks of a CUDA launch meet in grid.sync(). cuda/route.h chooses.
+enum class Route { kNone, kBlock, kCluster, kGrid };
+
 // How a kernel is launched, settled once when it is bound.
 struct Plan {
   int blocks;
   size_t common_bytes, local_bytes;
   bool local_is_shared;
+  Route route = Route::kNone;
 
   size_t workspace_bytes() const {
     return common_bytes + (local_is_shared ? 0 : blocks * local_bytes);
@@ -96,13 +110,6 @@ struct Stepping {
   float* out = nullptr;  // (features.count, classes)
   bool update = false;
 };
-
-// The lowest index of the highest value.
-template <class Team, class T>
-FASTTA_FN int argmax(const Team& team, const T* values, int count) {
-  const T highest = team.max(count, [&](int i) { return values[i]; });
-  return team.min(count, [&](int i) { return values[i] == highest ? i : count - 1; });
-}
 
 template <class Team>
 FASTTA_FN void fill(const Team& team, float* values, Range range, float value) {

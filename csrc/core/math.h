@@ -12,6 +12,7 @@ constexpr float kLowestExponent = -87.0f;
 // exp2() is quicker, since below this it only stops falling.
 constexpr float kLowestPower = -100.0f;
 constexpr float kLog2OfE = 1.44269504f;
+constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the lowest bits
 
 #ifdef __CUDACC__
 
@@ -21,8 +22,6 @@ FASTTA_FN float log(float x) { return ::logf(x); }
 FASTTA_FN float log1p(float x) { return ::log1pf(x); }
 
 #else
-
-constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the lowest bits
 
 // For x <= 88, as 2^n e^r with |r| <= ln(2) / 2.
 FASTTA_FN float exp(float x) {

@@ -53,7 +53,7 @@ FASTTA_FN bool load_unit(const Team& team, const Rows& rows, int r, float* out) 
   if (rows.precision == Precision::kDouble) {
     divisor = team.max(rows.width, [&](int i) { return math::abs(rows.at<double>(r, i)); });
   }
-  load_row(team, rows, r, out, divisor);
+  load_row(team.unsynced(), rows, r, out, divisor);
 
   const double square = team.sum(rows.width, [&](int i) { return double{out[i]} * out[i]; });
   if (!(square > 0 && math::is_finite(square))) return false;

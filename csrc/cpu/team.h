@@ -17,6 +17,10 @@ constexpr int kLanes = 4;
 
 class Team {
  public:
+  FASTTA_FN Team unsynced() const { return {}; }
+  FASTTA_FN Team bulk() const { return {}; }
+  FASTTA_FN void sync() const {}
+
   template <class F>
   FASTTA_FN void each(int count, F f) const {
 #pragma omp simd
@@ -36,6 +40,18 @@ class Team {
   template <class F>
   FASTTA_FN void each_warp(int count, F f) const {
     for (int i = 0; i < count; ++i) f(*this, i);
+  }
+
+  template <class Test, class F>
+  FASTTA_FN void each_where(int count, Test test, F f) const {
+    for (int i = 0; i < count; ++i) {
+      if (test(i)) f(i);
+    }
+  }
+
+  template <int kMostRows>
+  FASTTA_FN const float* nearby(const float* rows, int, int, float*) const {
+    return rows;
   }
 
   // In tiles that stay in L1, with the long axis innermost.
@@ -69,6 +85,12 @@ class Team {
   template <class F>
   FASTTA_FN auto min(int count, F f) const {
     return reduce(count, f(0), f, [](auto a, auto b) { return smaller(a, b); });
+  }
+
+  template <class T>
+  FASTTA_FN int argmax(const T* values, int count) const {
+    const T highest = max(count, [&](int i) { return values[i]; });
+    return min(count, [&](int i) { return values[i] == highest ? i : count - 1; });
   }
 
   template <class F>
@@ -150,6 +172,7 @@ struct Grid {
   Team block;
 
   FASTTA_FN Range share(int items) const { return part_of(items, index, count); }
+  FASTTA_FN Range share_sparing_leader(int items) const { return share(items); }
   FASTTA_FN bool leads() const { return index == 0; }
 
   FASTTA_FN void sync() const {

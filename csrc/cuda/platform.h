@@ -9,6 +9,7 @@
 #include <string>
 
 #include "core/arguments.h"
+#include "core/kernel.h"
 
 namespace fastta::cuda::platform {
 
@@ -35,6 +36,16 @@ FASTTA_FN int block_count() { return gridDim.x; }
 FASTTA_FN void sync_warp() { __syncwarp(); }
 FASTTA_FN void sync_block() { __syncthreads(); }
 FASTTA_FN void sync_grid() { cooperative_groups::this_grid().sync(); }
+FASTTA_FN void sync_cluster() {
+#if __CUDA_ARCH__ >= 900
+  cooperative_groups::this_cluster().sync();
+#else
+  __trap();  // runs_as_cluster() rules this out
+#endif
+}
+
+FASTTA_FN unsigned ballot(bool vote) { return __ballot_sync(0xffffffffu, vote); }
+FASTTA_FN int lowest_bit(unsigned bits) { return __ffs(bits) - 1; }
 
 template <class T>
 FASTTA_FN T shuffle_xor(T value, int mask) {
@@ -117,16 +128,59 @@ int blocks_per_multiprocessor(void (*entry)(Launch), size_t shared_bytes) {
   return count;
 }
 
+// The most that every card with clusters allows.
+inline int cluster_blocks() { return 8; }
+
+// A launch of one cluster.
+class ClusterShape {
+ public:
+  ClusterShape(int blocks, size_t shared_bytes, cudaStream_t stream) {
+    size_.id = cudaLaunchAttributeClusterDimension;
+    size_.val.clusterDim = {unsigned(blocks), 1, 1};
+    config_ = {dim3(blocks), dim3(threads()), shared_bytes, stream, &size_, 1};
+  }
+  ClusterShape(const ClusterShape&) = delete;
+
+  const cudaLaunchConfig_t* config() const { return &config_; }
+
+ private:
+  cudaLaunchAttribute size_{};
+  cudaLaunchConfig_t config_{};
+};
+
+// False on cards before 9.0, for code that was compiled for those, and on a slice of a card that
+// is too small.
 template <class Launch>
-void launch(void (*entry)(Launch), Launch& parameter, int blocks, size_t shared_bytes,
-            bool syncs_grid, void* stream) {
+bool runs_as_cluster(void (*entry)(Launch), int blocks, size_t shared_bytes) {
+  const void* function = reinterpret_cast<const void*>(entry);
+  cudaFuncAttributes compiled;
+  check(cudaFuncGetAttributes(&compiled, function));
+  if (compiled.ptxVersion < 90) return false;
+
+  const ClusterShape shape(blocks, shared_bytes, nullptr);
+  int clusters = 0;
+  if (cudaOccupancyMaxActiveClusters(&clusters, function, shape.config()) != cudaSuccess) {
+    cudaGetLastError();
+    return false;
+  }
+  return clusters > 0;
+}
+
+template <class Launch>
+void launch(void (*entry)(Launch), Launch& parameter, int blocks, size_t shared_bytes, Route route,
+            void* stream) {
   const void* function = reinterpret_cast<const void*>(entry);
   void* parameters[] = {&parameter};
   const auto queue = static_cast<cudaStream_t>(stream);
-  check(syncs_grid
-            ? cudaLaunchCooperativeKernel(function, blocks, threads(), parameters, shared_bytes,
-                                          queue)
-            : cudaLaunchKernel(function, blocks, threads(), parameters, shared_bytes, queue));
+  if (route == Route::kGrid) {
+    check(
+        cudaLaunchCooperativeKernel(function, blocks, threads(), parameters, shared_bytes, queue));
+  } else if (route == Route::kCluster) {
+    const ClusterShape shape(blocks, shared_bytes, queue);
+    check(cudaLaunchKernelExC(shape.config(), function, parameters));
+  } else {
+    check(cudaLaunchKernel(function, blocks, threads(), parameters, shared_bytes, queue));
+  }
 }
 
 }  // namespace fastta::cuda::platform

@@ -7,8 +7,20 @@
 
 namespace fastta::cuda {
 
-// The start of shared memory, where the warps of a block meet in a reduction.
-constexpr size_t kReductionBytes = platform::kMaxThreads / 32 * sizeof(double);
+template <class T>
+struct Candidate {
+  T value;
+  int index;
+};
+
+// The start of shared memory, where the warps of a block meet in a reduction. Reductions take
+// turns with its two halves, so that one may write while a slow warp still reads the one before.
+constexpr size_t kMeetingBytes = platform::kMaxThreads / 32 * sizeof(Candidate<double>);
+constexpr size_t kReductionBytes = 2 * kMeetingBytes;
+
+template <class T>
+constexpr T kHighest = std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity()
+                                                            : std::numeric_limits<T>::max();
 
 struct alignas(16) Quad {
   float x, y, z, w;
@@ -19,6 +31,10 @@ FASTTA_FN double shuffle(double value, int mask) { return platform::shuffle_xor(
 FASTTA_FN int shuffle(int value, int mask) { return platform::shuffle_xor(value, mask); }
 FASTTA_FN Pair shuffle(Pair pair, int mask) {
   return {shuffle(pair.first, mask), shuffle(pair.second, mask)};
+}
+template <class T>
+FASTTA_FN Candidate<T> shuffle(Candidate<T> candidate, int mask) {
+  return {shuffle(candidate.value, mask), shuffle(candidate.index, mask)};
 }
 
 struct Plus {
@@ -47,13 +63,25 @@ FASTTA_FN T fold(Range range, int stride, T neutral, F f, Combine combine) {
   return result;
 }
 
-template <bool kWholeBlock>
+// How many loads a thread keeps in flight. A warp's threads each meet many elements of a row, and
+// a block's few.
+constexpr int kManyLoads = 8, kFewLoads = 2;
+
+template <bool kWholeBlock, bool kSynced = true,
+          int kInFlight = kWholeBlock ? kFewLoads : kManyLoads>
 class Team {
  public:
+  // `turn` is the thread's own note of where its block meets next. A warp needs none.
+  FASTTA_FN explicit Team(int* turn = nullptr) : turn_(turn) {}
+
+  FASTTA_FN auto unsynced() const { return Team<kWholeBlock, false, kInFlight>(turn_); }
+  FASTTA_FN auto bulk() const { return Team<kWholeBlock, kSynced, kManyLoads>(turn_); }
+  FASTTA_FN void sync() const { kWholeBlock ? platform::sync_block() : platform::sync_warp(); }
+
   template <class F>
   FASTTA_FN void each(int count, F f) const {
     for (int i = rank(); i < count; i += size()) f(i);
-    sync();
+    settle();
   }
 
   // Stores come after a batch of loads, which the compiler could not move past them by itself.
@@ -70,7 +98,7 @@ class Team {
         if (const int i = start + k * size(); i < count) out[i] = values[k];
       }
     }
-    sync();
+    settle();
   }
 
   template <class F>
@@ -81,8 +109,32 @@ class Team {
   template <class F>
   FASTTA_FN void each_warp(int count, F f) const {
     static_assert(kWholeBlock);
-    for (int i = warp(); i < count; i += warps()) f(Team<false>{}, i);
-    sync();
+    for (int i = warp(); i < count; i += warps()) f(Team<false>(), i);
+    settle();
+  }
+
+  // Each warp tests as many indices at once as it has lanes, so f may not change a test's answer.
+  template <class Test, class F>
+  FASTTA_FN void each_where(int count, Test test, F f) const {
+    for (int first = 0; first < count; first += platform::lanes()) {
+      const int i = first + lane();
+      for (unsigned found = platform::ballot(i < count && test(i)); found; found &= found - 1) {
+        f(first + platform::lowest_bit(found));
+      }
+    }
+  }
+
+  // Each thread copies its own columns, with the loads of all rows in flight, and none waits.
+  template <int kMostRows>
+  FASTTA_FN const float* nearby(const float* rows, int count, int width, float* copy) const {
+    unsynced().each(width, [&](int i) {
+      float values[kMostRows];
+#pragma unroll
+      for (int k = 0; k < kMostRows; ++k) values[k] = row(rows, smaller(k, count - 1), width)[i];
+#pragma unroll
+      for (int k = 0; k < kMostRows; ++k) row(copy, k, width)[i] = values[k];
+    });
+    return copy;
   }
 
   template <class Term, class Store>
@@ -95,9 +147,9 @@ class Team {
 
   template <class F>
   FASTTA_FN void once(F f) const {
-    sync();
+    settle();
     if (rank() == 0) f();
-    sync();
+    settle();
   }
 
   template <class F>
@@ -107,12 +159,22 @@ class Team {
 
   template <class F>
   FASTTA_FN auto max(int count, F f) const {
-    return reduce(count, f(0), f, [](auto a, auto b) { return larger(a, b); });
+    return reduce(count, -kHighest<decltype(f(0))>, f, [](auto a, auto b) { return larger(a, b); });
   }
 
   template <class F>
   FASTTA_FN auto min(int count, F f) const {
-    return reduce(count, f(0), f, [](auto a, auto b) { return smaller(a, b); });
+    return reduce(count, kHighest<decltype(f(0))>, f, [](auto a, auto b) { return smaller(a, b); });
+  }
+
+  template <class T>
+  FASTTA_FN int argmax(const T* values, int count) const {
+    const auto candidate = [&](int i) { return Candidate<T>{values[i], i}; };
+    const auto better = [](Candidate<T> a, Candidate<T> b) {
+      const bool b_wins = (b.value > a.value) | ((b.value == a.value) & (b.index < a.index));
+      return Candidate<T>{b_wins ? b.value : a.value, b_wins ? b.index : a.index};
+    };
+    return reduce(count, Candidate<T>{-kHighest<T>, 0}, candidate, better).index;
   }
 
   template <class F>
@@ -136,8 +198,6 @@ class Team {
   FASTTA_FN void add(int64_t* total, int64_t value) const { platform::atomic_add(total, value); }
 
  private:
-  // A warp's threads each meet many elements of a row, and a block's few.
-  static constexpr int kInFlight = kWholeBlock ? 2 : 8;
   static constexpr int kQuadsInFlight = kWholeBlock ? 1 : 4;
   static constexpr int kTermsInFlight = 5;  // of the default capacity, and half the noisy copies
 
@@ -146,21 +206,26 @@ class Team {
   FASTTA_FN static int warps() { return platform::threads() / platform::lanes(); }
   FASTTA_FN static int rank() { return kWholeBlock ? platform::thread_index() : lane(); }
   FASTTA_FN static int size() { return kWholeBlock ? platform::threads() : platform::lanes(); }
-  FASTTA_FN static void sync() { kWholeBlock ? platform::sync_block() : platform::sync_warp(); }
+
+  FASTTA_FN void settle() const {
+    if constexpr (kSynced) sync();
+  }
 
   template <int kBatch = kInFlight, class T, class F, class Combine>
-  FASTTA_FN static T reduce(int count, T neutral, F f, Combine combine) {
+  FASTTA_FN T reduce(int count, T neutral, F f, Combine combine) const {
     T result = fold<kBatch>({rank(), count}, size(), neutral, f, combine);
     result = across_lanes(platform::lanes(), result, combine);
 
     if constexpr (kWholeBlock) {
-      T* by_warp = reinterpret_cast<T*>(platform::shared_memory());
+      *turn_ ^= 1;
+      T* by_warp = reinterpret_cast<T*>(platform::shared_memory() + *turn_ * kMeetingBytes);
       if (lane() == 0) by_warp[warp()] = result;
       sync();
-      result = across_lanes(warps(), by_warp[lane() % warps()], combine);
+      return across_lanes(warps(), by_warp[lane() % warps()], combine);
+    } else {
+      sync();
+      return result;
     }
-    sync();
-    return result;
   }
 
   // Combines each run of `width` lanes. Both lanes of a pair do so in the same order, so even a
@@ -174,16 +239,36 @@ class Team {
     }
     return value;
   }
+
+  int* turn_;
 };
 
 struct Grid {
   Team<true> block;
+  Route route;
 
   FASTTA_FN Range share(int items) const {
     return part_of(items, platform::block_index(), platform::block_count());
   }
+
+  FASTTA_FN Range share_sparing_leader(int items) const {
+    const int followers = platform::block_count() - 1;
+    if (followers == 0) return {0, items};
+    return leads() ? Range{0, 0} : part_of(items, platform::block_index() - 1, followers);
+  }
+
   FASTTA_FN bool leads() const { return platform::block_index() == 0; }
-  FASTTA_FN void sync() const { platform::sync_grid(); }
+
+  FASTTA_FN void sync() const {
+    if (route == Route::kBlock) {
+      block.sync();
+    } else if (route == Route::kCluster) {
+      platform::sync_cluster();
+    } else {
+      platform::sync_grid();
+    }
+  }
+
   FASTTA_FN void add(int64_t* total, int64_t value) const { platform::atomic_add(total, value); }
 };
 

@@ -34,9 +34,9 @@ struct Levels {
     const float least_step = larger(largest, 1e-12f) / kZero;
     const float step = larger(least_step, longest_group(team, values) / kLongestGroup);
     const float per_step = 1 / step;
-    constexpr float kRounder = 12582912.0f + kZero;  // adding 1.5 * 2^23 rounds into the last bits
+    constexpr float kShift = math::kRounder + kZero;
     char* out = row(levels, index, width);
-    team.each(width, [=](int i) { out[i] = bits_as<uint32_t>(values[i] * per_step + kRounder); });
+    team.each(width, [=](int i) { out[i] = bits_as<uint32_t>(values[i] * per_step + kShift); });
     steps[index] = step;
   }
 

@@ -84,7 +84,7 @@ struct NoiseStability {
     Rank rank{kNaN, kNaN};
     if (load_unit(block, features, r, b.feature) &&
         math::is_finite(block.sum(text.classes, [&](int c) { return cosines[c]; }))) {
-      label = argmax(block, cosines, text.classes);
+      label = block.argmax(cosines, text.classes);
       noise.measure(block, b.feature, b.probe);
       rank = rank_by_stability(block, text, noise, cosines, label, b.probe.scales, b.changes);
     }

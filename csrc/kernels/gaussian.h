@@ -10,7 +10,15 @@
 
 namespace fastta {
 
-// The end of a step, which depends on the steps before it.
+// What the trend made of one row, beside its forecast.
+struct Outlook {
+  float belief;
+  bool is_learned;  // the row was admitted, and shows a new scene
+};
+
+FASTTA_FN bool is_admitted(Verdict verdict) { return verdict == kFilled || verdict == kReplaced; }
+
+// The parts of a step that come after the head's logits.
 struct Intake {
   explicit Intake(Arguments& arguments)
       : table(arguments, "slots"),
@@ -37,30 +45,42 @@ struct Intake {
     return offer(block, table, Policy::kEntropy, feature, label, newest_is_best, now).verdict;
   }
 
-  // Completes the head's logits, and learns from an admitted row that shows a new scene.
-  // `scratch` has a float for each class. Only one block may be here at a time.
-  template <class Block>
-  FASTTA_FN void finish(const Block& block, const float* joined, const float* cosines,
-                        Verdict verdict, int64_t now, float* logits, float* scratch) const {
-    const float doubt = smaller(larger(trend.expect(block, novelty), 0.0f), 1.0f);
-    if (doubt > 0) {
-      block.each(table.classes,
-                 [&](int c) { logits[c] += doubt * (logit_scale * cosines[c] - logits[c]); });
-    }
-    trend.add_prior(block, *follow, logits);
-    if (verdict != kFilled && verdict != kReplaced) return;
-    if (block.dot(joined, anchor, table.dim) >= *same_scene) return;
+  // Fills `votes` with what the trend would learn from a row, and returns their sum.
+  template <class Team>
+  FASTTA_FN float vote(const Team& team, const float* cosines, float* votes) const {
+    team.unsynced().map(table.classes, votes,
+                        [&](int c) { return sharpness * (logit_scale * cosines[c] + bias[c]); });
+    return trend.vote(team, votes);
+  }
 
-    float* waiting = row(pending, now % length, width);
-    float* addition = row(added, now % length, table.classes);
+  // Keeps the trend, and the latest row that it has learned from.
+  template <class Block>
+  FASTTA_FN void save(const Block& block, const Trend::State& state, const float* joined) const {
+    trend.save(block, state);
+    block.unsynced().map(table.dim, anchor, [&](int i) { return joined[i]; });
+  }
+
+  // Completes the head's logits, and keeps a learned row for the refit. Rows may come in any order.
+  template <class Team>
+  FASTTA_FN void finish(const Team& team, const float* joined, const float* cosines,
+                        const float* forecast, Outlook outlook, int64_t now, float* logits) const {
+    const int classes = table.classes;
+    const Pair sums = team.sum_pairs(
+        classes, [&](int c) { return Pair{forecast[c] * novelty[c], forecast[c] * forecast[c]}; });
+    const float doubt = smaller(larger(sums.first / classes, 0.0f), 1.0f);
+    const auto unsynced = team.unsynced();
+    if (doubt > 0) {
+      unsynced.map(classes, logits, [&](int c) {
+        return logits[c] + doubt * (logit_scale * cosines[c] - logits[c]);
+      });
+    }
+    trend.add_prior(team, forecast, sums.second, *follow * outlook.belief, logits);
+    if (!outlook.is_learned) return;
+
     const float scale = logit_scale * (*inverse_temperature * (1 - doubt) + doubt);
-    block.each(table.dim, [&](int i) { anchor[i] = joined[i]; });
-    block.each(width, [&](int i) { waiting[i] = joined[i]; });
-    block.each(table.classes, [&](int c) {
-      addition[c] = logits[c] - scale * cosines[c];
-      scratch[c] = sharpness * (logit_scale * cosines[c] + bias[c]);
-    });
-    trend.observe(block, scratch);
+    unsynced.map(width, row(pending, now % length, width), [&](int i) { return joined[i]; });
+    unsynced.map(classes, row(added, now % length, classes),
+                 [&](int c) { return logits[c] - scale * cosines[c]; });
   }
 
   Table table;
@@ -85,10 +105,10 @@ struct GaussianStep : Stepping {
   Work work() const { return {classes, 1.0 * classes * (dim + intake.width)}; }
 
   struct Buffers {
-    float *cosines, *scratch, *joined;
+    float *cosines, *forecast, *joined;
   };
   FASTTA_BOTH Buffers buffers(Memory& memory) const {
-    return {memory.common<float>(classes), memory.common<float>(classes),
+    return {memory.common<float>(classes), memory.local<float>(classes),
             memory.local<float>(intake.width)};
   }
 
@@ -117,8 +137,8 @@ struct GaussianStep : Stepping {
     const Range own = grid.share(classes);
     const int width = intake.width;
     const float scale = text.logit_scale * *intake.inverse_temperature;
-    text.project(block, b.joined, own, b.cosines);
-    block.each_warp(own.size(), [&](const auto& warp, int i) {
+    text.project(block.unsynced(), b.joined, own, b.cosines);
+    block.unsynced().each_warp(own.size(), [&](const auto& warp, int i) {
       const int c = own.begin + i;
       const float learned = warp.dot(b.joined, row(directions, c, width), width) + offsets[c];
       warp.once([&] { logits[c] = learned + scale * b.cosines[c]; });
@@ -129,18 +149,40 @@ struct GaussianStep : Stepping {
     if (!grid.leads()) return;
     Verdict verdict = kDeclined;
     if (update) {
-      const int label = argmax(block, b.cosines, classes);
+      const int label = block.argmax(b.cosines, classes);
       const bool rejected = intake.table.rejects(b.cosines[label]);
-      verdict = rejected ? kRejected : intake.admit(block, b.joined, label, now);
+      verdict = rejected ? kRejected : intake.admit(block.unsynced(), b.joined, label, now);
       intake.table.count(block, verdict);
     }
-    intake.finish(block, b.joined, b.cosines, verdict, now, logits, b.scratch);
+    const Outlook outlook = follow_trend(block, b, verdict);
+    intake.finish(block, b.joined, b.cosines, b.forecast, outlook, now, logits);
+  }
+
+  template <class Block>
+  FASTTA_FN Outlook follow_trend(const Block& block, const Buffers& b, Verdict verdict) const {
+    const Trend& trend = intake.trend;
+    Trend::State state = trend.open();
+    const Outlook outlook{
+        trend.belief(state),
+        is_admitted(verdict) && block.dot(b.joined, intake.anchor, dim) < *intake.same_scene};
+    if (outlook.is_learned) {
+      const float total = intake.vote(block, b.cosines, b.forecast);
+      trend.observe(block, state, b.forecast, total, b.forecast);
+      intake.save(block, state, b.joined);
+    } else {
+      trend.predict(block, state, b.forecast);
+    }
+    return outlook;
   }
 };
 
 // The rest of the steps of a block of joined rows, whose head's logits torch's products have given.
+//
+// Only the trend has to see the rows one after another. All else is done before or after it, with
+// a warp for each row.
 struct GaussianAdmitRows {
   static constexpr bool kSyncsGrid = true;
+  static constexpr int kTile = 8;  // rows whose votes the trend fetches at once
 
   explicit GaussianAdmitRows(Arguments& arguments)
       : intake(arguments),
@@ -153,58 +195,125 @@ struct GaussianAdmitRows {
 
   Work work() const { return {rows, 4.0 * rows * (intake.table.classes + intake.table.dim)}; }
 
+  // What is known of a row before the trend comes to it.
+  struct Facts {
+    Verdict verdict;
+    float total;     // of its votes
+    float likeness;  // to the row before it, which is usually the anchor
+  };
+
   struct Buffers {
-    int* labels;
-    Verdict* verdicts;
-    float* scratch;
+    int* labels;  // common, one a row
+    Facts* facts;
+    Outlook* outlooks;
+    float* shares;              // common, (rows, classes): a row's votes, and later its forecast
+    float *slow, *fast, *tile;  // local
   };
   FASTTA_BOTH Buffers buffers(Memory& memory) const {
-    return {memory.common<int>(rows), memory.common<Verdict>(rows),
-            memory.common<float>(intake.table.classes)};
+    const int64_t classes = intake.table.classes;
+    return {memory.common<int>(rows),
+            memory.common<Facts>(rows),
+            memory.common<Outlook>(rows),
+            memory.common<float>(rows * classes),
+            memory.local<float>(classes),
+            memory.local<float>(classes),
+            memory.local<float>(kTile * classes)};
   }
 
   template <class Grid>
   FASTTA_FN void run(const Grid& grid, const Buffers& b) const {
-    const auto& block = grid.block;
-    const Table& table = intake.table;
-    const int64_t start = table.now();
+    const int64_t start = intake.table.now();
+    const int classes = intake.table.classes;
+    const Range own = grid.share(rows);
+    const auto unsynced = grid.block.unsynced();
 
-    // Each block labels some of the rows.
-    const Range own_rows = grid.share(rows);
-    for (int r = own_rows.begin; r < own_rows.end; ++r) {
-      const int label =
-          label_row(block, row(joined, r, intake.width), row(cosines, r, table.classes), table);
-      block.once([&] { b.labels[r] = label; });
-    }
+    unsynced.each_warp(own.size(),
+                       [&](const auto& warp, int i) { assess(warp, b, own.begin + i); });
     grid.sync();
-
-    // Then it admits, in order, the rows of some of the classes.
-    const Range own_classes = grid.share(table.classes);
-    for (int r = 0; r < rows; ++r) {
-      const int label = b.labels[r];
-      if (label < 0 ? !own_rows.contains(r) : !own_classes.contains(label)) continue;
-      const Verdict verdict =
-          label < 0 ? verdict_of(label)
-                    : intake.admit(block, row(joined, r, intake.width), label, start + r);
-      block.once([&] {
-        b.verdicts[r] = verdict;
-        grid.add(&table.tally[verdict], 1);
-      });
-    }
+    admit(grid, b, start);
     grid.sync();
-
-    // One block follows the trend through all of them.
-    if (!grid.leads()) return;
-    for (int r = 0; r < rows; ++r) {
-      intake.finish(block, row(joined, r, intake.width), row(cosines, r, table.classes),
-                    b.verdicts[r], start + r, row(logits, r, table.classes), b.scratch);
-    }
+    if (grid.leads() && rows > 0) follow_trend(grid.block, b);
+    grid.sync();
+    unsynced.each_warp(own.size(), [&](const auto& warp, int i) {
+      const int r = own.begin + i;
+      intake.finish(warp, joined_at(r), row(cosines, r, classes), row(b.shares, r, classes),
+                    b.outlooks[r], start + r, row(logits, r, classes));
+    });
   }
 
   Intake intake;
   int rows;
   const float *joined, *cosines;
   float* logits;
+
+ private:
+  FASTTA_FN const float* joined_at(int r) const { return row(joined, r, intake.width); }
+
+  template <class Warp>
+  FASTTA_FN void assess(const Warp& warp, const Buffers& b, int r) const {
+    const Table& table = intake.table;
+    const float* own_cosines = row(cosines, r, table.classes);
+    const int label = label_row(warp, joined_at(r), own_cosines, table);
+    Facts facts{};
+    if (label >= 0) {
+      facts.total = intake.vote(warp, own_cosines, row(b.shares, r, table.classes));
+      facts.likeness = warp.dot(joined_at(r), r > 0 ? joined_at(r - 1) : intake.anchor, table.dim);
+    }
+    warp.once([&] { b.labels[r] = label, b.facts[r] = facts; });
+  }
+
+  // Each block admits, in order, the rows of some of the classes.
+  template <class Grid>
+  FASTTA_FN void admit(const Grid& grid, const Buffers& b, int64_t start) const {
+    const Range own_rows = grid.share(rows), own_classes = grid.share(intake.table.classes);
+    const auto is_own = [&](int r) {
+      const int label = b.labels[r];
+      return label < 0 ? own_rows.contains(r) : own_classes.contains(label);
+    };
+    grid.block.each_where(rows, is_own, [&](int r) {
+      const int label = b.labels[r];
+      const Verdict verdict =
+          label < 0 ? verdict_of(label) : intake.admit(grid.block, joined_at(r), label, start + r);
+      grid.block.unsynced().once([&] {
+        b.facts[r].verdict = verdict;
+        grid.add(&intake.table.tally[verdict], 1);
+      });
+    });
+  }
+
+  template <class Block>
+  FASTTA_FN void follow_trend(const Block& block, const Buffers& b) const {
+    const Trend& trend = intake.trend;
+    const int classes = intake.table.classes;
+    const float same_scene = *intake.same_scene;
+    Trend::State state = trend.open(block, b.slow, b.fast);
+    int latest = -1;  // the last row that was learned
+    const auto likeness_to_anchor = [&](int r, const Facts& facts) {
+      if (latest == r - 1) return facts.likeness;
+      const float* anchor = latest < 0 ? intake.anchor : joined_at(latest);
+      return block.dot(joined_at(r), anchor, intake.table.dim);
+    };
+
+    const float* tile = nullptr;
+    Facts next = b.facts[0];
+    for (int r = 0; r < rows; ++r) {
+      const Facts facts = next;
+      next = b.facts[smaller(r + 1, rows - 1)];  // a row ahead, so that no thread waits for it
+      float* shares = row(b.shares, r, classes);
+      if (r % kTile == 0) tile = block.template nearby<kTile>(shares, rows - r, classes, b.tile);
+
+      const Outlook outlook{trend.belief(state), is_admitted(facts.verdict) &&
+                                                     likeness_to_anchor(r, facts) < same_scene};
+      block.unsynced().once([&] { b.outlooks[r] = outlook; });
+      if (outlook.is_learned) {
+        trend.observe(block, state, row(tile, r % kTile, classes), facts.total, shares);
+        latest = r;
+      } else {
+        trend.predict(block, state, shares);
+      }
+    }
+    if (latest >= 0) intake.save(block, state, joined_at(latest));
+  }
 };
 
 }  // namespace fastta

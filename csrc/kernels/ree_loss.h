@@ -105,7 +105,7 @@ struct ReeLoss {
   template <class Block>
   FASTTA_FN void select(const Block& block, const Buffers& b, int image) const {
     const float* u = row(b.uncertainty, image, views);
-    block.once([] {});  // some threads may still be reading the last image's places
+    block.sync();  // some threads may still be reading the last image's places
     block.each_sum(
         views, views, [&](int v, int w) { return int((u[w] < u[v]) | ((u[w] == u[v]) & (w < v))); },
         [&](int v, int place) { b.places[v] = place; });

@@ -1,7 +1,7 @@
 // RoseCache.step, fused. fastta/methods/rose/mathematics.py is the same in PyTorch.
 //
-// Each block owns a run of classes: their text, slots and logits. The owner of the label admits,
-// so the default needs one grid barrier a step.
+// Each block owns a run of classes: their text, slots and logits. The default needs one grid
+// barrier a step, after which the first block admits while the others combine.
 #pragma once
 
 #include "stages/admit.h"
@@ -83,21 +83,25 @@ struct RoseStepWith : Stepping {
  private:
   template <class Grid>
   FASTTA_FN void step(const Grid& grid, const Buffers& b, int64_t now, float* logits) const {
-    const Range own = grid.share(classes);
-    noise.measure(grid.block, b.feature, b.probe);
-    text.project(grid.block, b.feature, own, b.cosines);
+    const auto& block = grid.block;
+    const bool admits_last = update && !update_first;
+    const Range own = admits_last ? grid.share_sparing_leader(classes) : grid.share(classes);
+    noise.measure(block.unsynced(), b.feature, b.probe);
+    text.project(block.unsynced(), b.feature, own, b.cosines);
 
     if (update && update_first) {
       grid.sync();
-      admit(grid.block, b, own, now);
+      admit(block, b, own, now);
+      block.sync();
     }
-    score(grid.block, b, own, now);
+    score(block, b, own, now);
     grid.sync();
     if (kHasGraph && update && update_first) graph.follow(grid, text, table, now, now, b.graph);
-    combine(grid.block, b, own, logits);
-    if (update && !update_first) admit(grid.block, b, own, now);
+    if (own.size() > 0) combine(block, b, own, logits);
+    if (admits_last && grid.leads()) admit(block, b, {0, classes}, now);
   }
 
+  // Ends without a barrier.
   template <class Block>
   FASTTA_FN void score(const Block& block, const Buffers& b, Range own, int64_t now) const {
     const Range slots = table.slots_of(own);
@@ -108,11 +112,12 @@ struct RoseStepWith : Stepping {
                      noise.count ? noise_dots + slots.begin : nullptr, table.size(), b.ballots,
                      b.noisy_votes);
 
-    sum_by_class(block, own.size(), capacity, b.ballots.votes, b.scores + first);
-    sum_by_class(block, own.size(), capacity, b.noisy_votes, b.consensus + first);
-    sum_by_class(block, own.size(), capacity, b.ballots.weights, b.counts + first);
+    const auto unsynced = block.unsynced();
+    sum_by_class(unsynced, own.size(), capacity, b.ballots.votes, b.scores + first);
+    sum_by_class(unsynced, own.size(), capacity, b.noisy_votes, b.consensus + first);
+    sum_by_class(unsynced, own.size(), capacity, b.ballots.weights, b.counts + first);
     if (!kHasGraph) return;
-    block.each_sum(
+    unsynced.each_sum(
         own.size(), capacity,
         [&](int c, int j) {
           return b.ballots.weights[c * capacity + j] * b.ballots.dots[c * capacity + j];
@@ -127,24 +132,25 @@ struct RoseStepWith : Stepping {
     };
     refine(block, classes, beta * eta, b.scores, b.consensus, b.refined);
     if (kHasGraph) {
-      graph.mix(block, classes, own, b.signal,
+      graph.mix(block.unsynced(), classes, own, b.signal,
                 [&](int c, float mixed) { emit(c, b.refined[c] + mixed); });
     } else {
       completion.apply(block, own, b.refined, b.counts, b.completion, emit);
     }
   }
 
+  // Acts only if the label is among `own`. Ends without a barrier.
   template <class Block>
   FASTTA_FN void admit(const Block& block, const Buffers& b, Range own, int64_t now) const {
-    const int label = argmax(block, b.cosines, classes);
+    const int label = block.argmax(b.cosines, classes);
     if (!own.contains(label)) return;
     if (table.rejects(b.cosines[label])) return table.count(block, kRejected);
 
     const Rank rank =
         rank_by_stability(block, text, noise, b.cosines, label, b.probe.scales, b.changes);
-    const Admission admission = offer(block, table, policy, b.feature, label, rank, now);
+    const Admission admission = offer(block.unsynced(), table, policy, b.feature, label, rank, now);
     if (admission.slot >= 0) {
-      block.each_scalar(noise.count, [&](int i) {
+      block.unsynced().each_scalar(noise.count, [&](int i) {
         row(noise_dots, i, table.size())[admission.slot] = b.probe.dots[i];
       });
     }

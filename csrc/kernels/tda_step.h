@@ -80,7 +80,7 @@ struct TdaStep : Stepping {
 
   template <class Block>
   FASTTA_FN void admit(const Block& block, const Buffers& b, Range own, int64_t now) const {
-    const int label = argmax(block, b.cosines, classes);
+    const int label = block.argmax(b.cosines, classes);
     if (!own.contains(label)) return;
     if (table.rejects(b.cosines[label])) {
       table.count(block, kRejected);

@@ -40,6 +40,7 @@ FASTTA_FN Admission choose_slot(Policy policy, Range slots, Held held, RankOf ra
 }
 
 // Stores the feature under `label` if it earns a slot. No other block may be reading that class.
+// The block may be unsynced.
 template <class Block>
 FASTTA_FN Admission offer(const Block& block, const Table& table, Policy policy,
                           const float* feature, int label, Rank rank, int64_t now) {

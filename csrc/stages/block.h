@@ -41,7 +41,7 @@ template <class Block>
 FASTTA_FN int label_row(const Block& block, const float* feature, const float* cosines,
                         const Table& table) {
   if (!math::is_finite(*feature)) return label_for(kInvalid);
-  const int label = argmax(block, cosines, table.classes);
+  const int label = block.argmax(cosines, table.classes);
   return table.rejects(cosines[label]) ? label_for(kRejected) : label;
 }
 

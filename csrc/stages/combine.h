@@ -10,7 +10,7 @@ template <class Block>
 FASTTA_FN void refine(const Block& block, int classes, float beta_eta, const float* scores,
                       const float* consensus, float* refined) {
   const Softmax softmax =
-      Softmax::of(block, consensus, classes, 1, argmax(block, consensus, classes));
+      Softmax::of(block, consensus, classes, 1, block.argmax(consensus, classes));
   const float rate = beta_eta * (1 - softmax.entropy / math::log(float(classes)));
   const float uniform = 1.0f / classes;
   block.each(classes, [&](int c) {
@@ -35,20 +35,23 @@ struct TextCompletion {
   }
 
   // Calls emit(c, score) for a range of classes, with an estimate added for each empty slot.
+  // It ends without a barrier.
   template <class Block, class Emit>
   FASTTA_FN void apply(const Block& block, Range range, const float* scores, const float* counts,
                        Scratch scratch, Emit emit) const {
     const int first = range.begin;
-    if (!links) return block.each(range.size(), [&](int i) { emit(first + i, scores[first + i]); });
+    const auto unsynced = block.unsynced();
+    if (!links)
+      return unsynced.each(range.size(), [&](int i) { emit(first + i, scores[first + i]); });
 
-    block.each(classes, [&](int c) {
+    unsynced.each(classes, [&](int c) {
       const float count = counts[c], mean = scores[c] / count;
       scratch.means[c] = count > 0 ? mean : 0;
       scratch.present[c] = count > 0 ? 1 : 0;
     });
     const float best = block.max(classes, [&](int c) { return scratch.means[c]; });
 
-    block.each_warp(range.size(), [&](const auto& warp, int i) {
+    unsynced.each_warp(range.size(), [&](const auto& warp, int i) {
       const int c = first + i;
       float score = scores[c];
       if (counts[c] < capacity) {

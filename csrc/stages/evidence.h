@@ -17,7 +17,7 @@ struct Contest {
   template <class Team>
   FASTTA_FN static Contest of(const Team& team, const float* cosines, int classes, float scale,
                               float* odds) {
-    const int top = argmax(team, cosines, classes);
+    const int top = team.argmax(cosines, classes);
     const float second = team.max(classes, [&](int c) {
       const float cosine = cosines[c];
       return c == top ? -kInfinity : cosine;

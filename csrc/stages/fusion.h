@@ -34,7 +34,7 @@ struct Fusion {
   // because near-uniform evidence differs only in their later digits.
   template <class Team>
   FASTTA_FN int describe(const Team& team, const double* sums, const Dirichlet& a) const {
-    const int top = argmax(team, sums, classes);
+    const int top = team.argmax(sums, classes);
     const double highest = sums[top];
     if (rule == kAverage) {
       const float share = 1 / (views + highest);

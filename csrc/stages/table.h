@@ -77,10 +77,12 @@ struct Table {
   FASTTA_FN Rank rank(int slot) const { return {ranks[2 * slot], ranks[2 * slot + 1]}; }
   FASTTA_FN bool rejects(float similarity) const { return similarity < *min_similarity; }
 
+  // The team may be unsynced.
   template <class Team>
   FASTTA_FN void store(const Team& team, int slot, const float* feature, Rank rank,
                        int64_t position) const {
-    team.once([&] {
+    team.sync();  // some threads may still be choosing the slot
+    team.unsynced().once([&] {
       ranks[2 * slot] = rank.first;
       ranks[2 * slot + 1] = rank.second;
       positions[slot] = position;
@@ -88,9 +90,10 @@ struct Table {
     team.map(dim, row(features, slot, dim), [&](int i) { return feature[i]; });
   }
 
-  template <class Team>
-  FASTTA_FN void count(const Team& team, Verdict verdict) const {
-    team.once([&] { ++tally[verdict]; });
+  // Only the next launch reads the tally, so no thread waits for it.
+  template <class Block>
+  FASTTA_FN void count(const Block& block, Verdict verdict) const {
+    block.unsynced().once([&] { block.add(&tally[verdict], 1); });
   }
 
   int classes, capacity, dim;
@@ -107,7 +110,7 @@ template <class Grid, class... Tables>
 FASTTA_FN void skip_invalid(const Grid& grid, const Stepping& call, int r,
                             const Tables&... tables) {
   grid.sync();
-  fill(grid.block, row(call.out, r, call.classes), grid.share(call.classes), kNaN);
+  fill(grid.block.unsynced(), row(call.out, r, call.classes), grid.share(call.classes), kNaN);
   if (call.update && grid.leads()) (tables.count(grid.block, kInvalid), ...);
 }
 

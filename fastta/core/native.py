@@ -4,6 +4,8 @@ import functools
 import hashlib
 import importlib
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -89,6 +91,23 @@ def _cuda_problem(index: int) -> str | None:
 @functools.cache
 def _warn_once(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+@contextmanager
+def forced_route(route: str, *, shared_memory: bool = True) -> Iterator[None]:
+    """For tests and benchmarks: CUDA steps that are bound meanwhile take this route, if they can.
+
+    It is "block", "cluster" or "grid", or "none" to let them choose: see csrc/cuda/route.h.
+    """
+    module = extension()
+    if module is None or not module.has_cuda:
+        yield
+        return
+    module.force_cuda_plans(getattr(module.Route, route), shared_memory)
+    try:
+        yield
+    finally:
+        module.force_cuda_plans(module.Route.none, True)
 
 
 def bind(name: str, device: torch.device, arguments: dict[str, Any]) -> "Kernel":

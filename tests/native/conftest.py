@@ -32,5 +32,6 @@ def device(request):
     sets = native.extension().instruction_sets()
     if request.param in sets:
         native.extension().use_instruction_set(request.param)
-    yield torch.device("cuda" if request.param == "cuda" else "cpu")
+    with native.forced_route("grid"):  # or shapes as small as these would all get one block
+        yield torch.device("cuda" if request.param == "cuda" else "cpu")
     native.extension().use_instruction_set(sets[-1])

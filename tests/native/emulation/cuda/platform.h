@@ -1,11 +1,13 @@
 // csrc/cuda/platform.h on host threads, so that sanitizers can watch the CUDA kernels' own source.
 //
-// FASTTA_EMULATED_GPU="blocks warps lanes shared_bytes" sets the shape of the pretended card.
-// Warps and lanes are powers of two, with no more warps than lanes.
+// FASTTA_EMULATED_GPU="blocks warps lanes shared_bytes cluster_blocks" sets the shape of the
+// pretended card. Warps and lanes are powers of two, with no more warps than lanes. With
+// cluster_blocks 0 the card has no clusters.
 #pragma once
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
@@ -14,6 +16,7 @@
 #include <vector>
 
 #include "core/arguments.h"
+#include "core/kernel.h"
 
 #define FASTTA_ENTRY
 #define FASTTA_PARAMETER const
@@ -24,16 +27,27 @@ namespace fastta::cuda::platform {
 constexpr int kMaxThreads = 512;
 
 struct Card {
-  int blocks = 2, warps = 2, lanes = 32, shared_bytes = 48 * 1024;
+  int blocks = 2, warps = 2, lanes = 32, shared_bytes = 48 * 1024, cluster_blocks = 0;
 };
 
 inline const Card card = [] {
   Card card;
   if (const char* shape = std::getenv("FASTTA_EMULATED_GPU")) {
-    std::sscanf(shape, "%d %d %d %d", &card.blocks, &card.warps, &card.lanes, &card.shared_bytes);
+    std::sscanf(shape, "%d %d %d %d %d", &card.blocks, &card.warps, &card.lanes, &card.shared_bytes,
+                &card.cluster_blocks);
   }
   return card;
 }();
+
+// Running totals, which tests/native/test_cuda_counts.py reads. Between two barriers of all blocks,
+// the block barriers that count are those of the block that passed most.
+struct Counts {
+  int64_t launches, cooperative_launches, grid_barriers, cluster_barriers, block_barriers;
+};
+
+extern "C" {
+__attribute__((visibility("default"), used)) inline Counts fastta_emulated_counts{};
+}
 
 class Barrier {
  public:
@@ -57,12 +71,14 @@ struct Block {
   Barrier barrier{card.warps * card.lanes};
   std::vector<char> shared;
   std::deque<Warp> warps;
+  std::vector<int64_t> barriers{0};  // passed in each stretch between barriers of all blocks
 };
 
 struct Thread {
   int index, block_index, block_count;
   Block* block;
-  Barrier* grid;  // null unless the launch is cooperative
+  Barrier* grid;
+  Route route;
   int turn;
 };
 
@@ -76,11 +92,20 @@ inline int block_count() { return self.block_count; }
 inline Warp& own_warp() { return self.block->warps[self.index / card.lanes]; }
 
 inline void sync_warp() { own_warp().barrier.wait(); }
-inline void sync_block() { self.block->barrier.wait(); }
-inline void sync_grid() {
-  if (!self.grid) throw std::logic_error("grid.sync() in a kernel without kSyncsGrid");
+
+inline void sync_block() {
+  if (self.index == 0) ++self.block->barriers.back();
+  self.block->barrier.wait();
+}
+
+inline void sync_all_blocks(Route route) {
+  if (self.route != route) throw std::logic_error("a barrier that this launch does not have");
+  if (self.index == 0) self.block->barriers.push_back(0);
   self.grid->wait();
 }
+
+inline void sync_cluster() { sync_all_blocks(Route::kCluster); }
+inline void sync_grid() { sync_all_blocks(Route::kGrid); }
 
 template <class T>
 T shuffle_xor(T value, int mask) {
@@ -91,6 +116,14 @@ T shuffle_xor(T value, int mask) {
   memcpy(&value, &registers[lane ^ mask], sizeof value);
   return value;
 }
+
+inline unsigned ballot(bool vote) {
+  unsigned votes = unsigned{vote} << self.index % card.lanes;
+  for (int mask = card.lanes / 2; mask > 0; mask /= 2) votes |= shuffle_xor(votes, mask);
+  return votes;
+}
+
+inline int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
 
 inline void atomic_add(int64_t* total, int64_t value) {
   __atomic_fetch_add(total, value, __ATOMIC_RELAXED);
@@ -118,9 +151,29 @@ int blocks_per_multiprocessor(void (*)(Launch), size_t) {
   return 1;
 }
 
+inline int cluster_blocks() { return std::max(card.cluster_blocks, 1); }
+
 template <class Launch>
-void launch(void (*entry)(Launch), Launch& parameter, int blocks, size_t shared_bytes,
-            bool syncs_grid, void*) {
+bool runs_as_cluster(void (*)(Launch), int blocks, size_t) {
+  return blocks <= card.cluster_blocks;
+}
+
+inline void count(const std::deque<Block>& blocks, Route route) {
+  Counts& counts = fastta_emulated_counts;
+  const size_t stretches = blocks[0].barriers.size();
+  counts.launches += 1;
+  counts.cooperative_launches += route == Route::kGrid;
+  (route == Route::kCluster ? counts.cluster_barriers : counts.grid_barriers) += stretches - 1;
+  for (size_t stretch = 0; stretch < stretches; ++stretch) {
+    int64_t most = 0;
+    for (const Block& block : blocks) most = std::max(most, block.barriers.at(stretch));
+    counts.block_barriers += most;
+  }
+}
+
+template <class Launch>
+void launch(void (*entry)(Launch), Launch& parameter, int blocks, size_t shared_bytes, Route route,
+            void*) {
   Barrier grid(blocks * threads());
   std::deque<Block> state;
   std::vector<std::thread> running;
@@ -128,12 +181,13 @@ void launch(void (*entry)(Launch), Launch& parameter, int blocks, size_t shared_
     Block* own = &state.emplace_back(shared_bytes);
     for (int index = 0; index < threads(); ++index) {
       running.emplace_back([&, own, block, index] {
-        self = {index, block, blocks, own, syncs_grid ? &grid : nullptr, 0};
+        self = {index, block, blocks, own, &grid, route, 0};
         entry(parameter);
       });
     }
   }
   for (std::thread& thread : running) thread.join();
+  count(state, route);
 }
 
 }  // namespace fastta::cuda::platform
