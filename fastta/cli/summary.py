@@ -172,9 +172,11 @@ def label_lines(labelled: "Labelled") -> list[str]:
         )
     if audit.answers and (found := audit.accuracy).estimate is not None:
         low, high = math.floor(100 * found.low), math.ceil(100 * found.high)
+        # A sample without a mistake does not show that there is none.
+        estimate = f" The best estimate is {found.estimate:.0%}." if found.wrong else ""
         lines.append(
-            f"About {found.estimate:.0%} of all the labels are right (95% interval: {low}% to "
-            f"{high}%), by an audit that found {found.wrong:,} of {found.checked:,} wrong."
+            f"Between {low}% and {high}% of all the labels are right (a 95% interval), by an audit "
+            f"that found {found.wrong:,} of {found.checked:,} wrong.{estimate}"
         )
     if unsure := len(labelled._given.unsure):
         lines.append(f"You could not tell the class of {counted(unsure, 'image')} in the audit.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from fastta.cli.summary import label_lines
 from tests.cli.classify.conftest import rows_of
 from tests.jobs.folder.conftest import PATHS, TRUTH
 
@@ -117,3 +118,14 @@ def test_results_in_an_older_code_page_are_refused(command, cell):
     save("first.csv", [command().rows[0] | cell])
     Path("first.csv").write_text(Path("first.csv").read_text("utf-8-sig"), "cp1252")
     assert "first.csv is not UTF-8 text, on line 2" in command("--labels", "first.csv").err
+
+
+@pytest.mark.parametrize("wrong", [0, 3])
+def test_an_audit_without_a_mistake_claims_no_perfect_score(label, wrong):
+    labelled = label(min_similarity=None)
+    sample = labelled.audit.sample(20)
+    labelled.audit.record({i: labelled[i].label for i in sample} | dict.fromkeys(sample[:wrong]))
+    (line,) = (line for line in label_lines(labelled) if "audit" in line)
+    assert line.startswith("Between ")
+    assert f"found {wrong} of 20 wrong" in line
+    assert ("best estimate" in line) == bool(wrong)
