@@ -71,7 +71,7 @@ class Prior:
         self._shortfall_spread = shortfalls.std(correction=0) + settings.least_spread
 
         self.lessons = self._lessons(labelled, labels)
-        self._class_trust, self._text_trust = self._trust_by_class(labelled)
+        self.class_trust, self._text_trust = self._trust_by_class(labelled)
         sizes = (beliefs * (1 - self._no_class(sample, beliefs))).sum(0)
         self.sizes = sizes * len(cues.logits) / len(beliefs)  # of the classes, by the names
 
@@ -79,14 +79,13 @@ class Prior:
         settings = self._settings
         even, named = self._even_and_named(cues)
         no_class = even[:, -1:]
-        by_text = self._text_logits(cues).mul_(settings.text_softness).softmax(1)
+        by_text = self._text_logits(cues).softmax(1)
         by_count = (1 - self.trust + settings.least_distrust) * self._frequencies
         by_class = torch.addcmul(by_count, by_text, self._text_trust).mul_(1 - no_class)
         logits = torch.cat([by_class, no_class], 1).clamp_(min=IMPOSSIBLE).log_()
         commonness = pad((self._frequencies / self._frequencies.max()).log(), (0, 1))
-        logits.mul_(settings.text_weight)
         logits.add_(commonness, alpha=settings.count_weight * (1 - self.trust))
-        return Expectation(even, pad(named.mul_(self._class_trust), (0, 1)), logits)
+        return Expectation(even, pad(named.mul_(self.class_trust), (0, 1)), logits)
 
     def _list_trust(self, sample: Cues, labelled: Cues, labels: LabelledPoints) -> float:
         """From how high the text puts the labelled classes, against how high it puts its own.
@@ -157,8 +156,7 @@ class Prior:
         return (self._settings.name_softness * cues.logits).softmax(1)
 
     def _text_logits(self, cues: Cues) -> Tensor:
-        logits = self._fit.text_logits(cues.zero_shot)
-        return logits.add_(self._fit.bias, alpha=self._settings.bias_kept)
+        return self._fit.text_logits(cues.zero_shot).add_(self._fit.bias)
 
 
 def _centred(logits: Tensor) -> Tensor:

@@ -103,11 +103,7 @@ class JointSettings:
     # Added to both slopes when they are compared.
     least_slope: float = 0.1
     # Multiplies the logits of the fit without labels, to give the names' beliefs.
-    name_softness: float = 0.43
-    # Multiplies the text's logits.
-    text_softness: float = 0.83
-    # The share of the class biases, found without labels, that the text's logits keep.
-    bias_kept: float = 0.7
+    name_softness: float = 0.8
     # Even trusted names leave this chance that an image has any class at all.
     least_distrust: float = 0.001
     # Added to each class's count of labels, so that one with none is not starved.
@@ -128,37 +124,36 @@ class JointSettings:
     least_spread: float = 0.3
 
     # --- The logits with labels
-    # The weight of the text's logits.
-    text_weight: float = 0.76
     # The weight of the classes' counts of labels, where the names are not trusted.
     count_weight: float = 0.8
     # The weight of the regression, with few labels and no trust in the names.
     regression_weight: float = 7.2
     # It is multiplied by this under full trust...
-    trusted_regression: float = 0.39
+    trusted_regression: float = 0.3
     # ...and by up to this as the labels grow...
     regression_growth: float = 3.3
     # ...half of the way at this many labels a class.
     many_labels: float = 9.0
-    # The share of the names' beliefs that is added to the regression's corrections.
-    named_share: float = 0.65
 
     # --- The rounds with labels
     taught_rounds: int = 4
-    # The weight of the other images, against that in the rounds without labels...
-    taught_sway: float = 0.9
-    # ...and what it is multiplied by where the names are not trusted.
+    # They start from the fit without labels, but not where the regression takes this much
+    # probability from its answer.
+    full_overruling: float = 0.25
+    # Multiplies the weight of the other images where the names are not trusted.
     distrusted_sway: float = 0.4
     # A labelled image counts as this many in its class's mean.
     label_members: float = 3.0
     # How strongly the classes are held to the sizes that trusted names give them.
     size_pull: float = 1.0
+    # The share of one round's pull that the next keeps.
+    size_memory: float = 0.7
 
     # --- Confidence with labels
     # Multiplies the logits, with no trust in the names...
     sharpness: float = 0.225
     # ...times this under full trust...
-    trusted_sharpness: float = 1.82
+    trusted_sharpness: float = 1.66
     # ...times this power of the number of classes.
     sharpness_power: float = 0.12
     # Without trusted names, this many times the share of the images whose class seems to have

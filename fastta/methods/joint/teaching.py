@@ -13,11 +13,12 @@ from fastta.core.tensors import product
 from fastta.methods.joint.graph import Links, row_blocks
 from fastta.methods.joint.labels import LabelledPoints
 from fastta.methods.joint.likeness import LaterImages
-from fastta.methods.joint.mathematics import Evidence, add_evidence, beliefs_of
+from fastta.methods.joint.mathematics import Evidence, add_evidence, beliefs_of, class_sizes
 from fastta.methods.joint.names import Names
 from fastta.methods.joint.prior import Cues, Prior
 
 # Somebody waits after each answer, so a large collection gets only the rounds that fit in this.
+# They go on from the fit without labels, so fewer of them only spread a label less far.
 MOST_LOGITS_SWAYED = 2**24
 
 
@@ -57,30 +58,50 @@ class Teaching:
         return logits
 
     def _combined(self, cues: Cues, corrections: Tensor) -> Tensor:
+        # What the fit without labels found is left out, since the rounds bring it back.
         expected = self._prior.expect(cues)
-        # The rounds bring back much of what the fit without labels found, so less of it is added.
         shares = corrections.add_(expected.even)
-        shares.add_(expected.named, alpha=self._settings.named_share)
         return expected.text_logits.add_(shares, alpha=self._regression_weight)
 
     def _run_rounds(self, names: Names, alone: Tensor) -> Tensor:
-        """As without labels, let the class means and the neighbours sway each image."""
-        settings, labels = self._settings, self._labels
+        """Go on with the rounds of the fit without labels, now with the labels."""
+        settings, labels, eligible = self._settings, self._labels, names.is_eligible
         embedding, links = names.likeness.embedding, self._one_vote_each(names.likeness.links)
-        sway = names.fit.sway * settings.taught_sway * settings.distrusted_sway ** (1 - self.trust)
+        sway = names.fit.sway * settings.distrusted_sway ** (1 - self.trust)
         rounds = max(min(settings.taught_rounds, MOST_LOGITS_SWAYED // alone.numel()), 1)
         logits, softness = alone, settings.softness
         self._bias = alone.new_zeros(alone.shape[1])
-        for _ in range(rounds):
-            beliefs = beliefs_of(logits, softness * self._bias, softness, names.is_eligible)
+        for number in range(rounds):
+            beliefs = beliefs_of(logits, softness * self._bias, softness, eligible)
             del logits  # one large table fewer at the peak
-            # Trusted names also know how large each class is, so a label cannot make it swell.
-            growth = (beliefs.sum(0)[:-1] + 1) / (self._prior.sizes + 1)
-            self._bias = pad(growth.log() * (-settings.size_pull * self.trust), (0, 1))
+            if number == 0:
+                self._restore_fitted(beliefs, names)
             beliefs[labels.points] = settings.label_members * self._prior.lessons
             self._evidence = Evidence.of(beliefs, embedding, sway, settings)
             logits = add_evidence(alone, embedding, links, self._evidence, took_part=True)
+            sizes = class_sizes(logits, softness * self._bias, softness, eligible)[0][:-1]
+            self._hold_back((sizes + 1) / (self._prior.sizes + 1))
         return logits
+
+    def _restore_fitted(self, beliefs: Tensor, names: Names) -> None:
+        """Put back the beliefs of the fit without labels, except where labels speak against them.
+
+        These few rounds could not find again all that the fit found, so starting from the text
+        would let a correct label spoil the answers that it has nothing to do with.
+        """
+        for rows in row_blocks(beliefs):
+            answers = names.answers[rows]
+            correction = (names.likeness.profiles[rows] * self._weights[answers]).sum(1)
+            overruled = -(correction + self._intercepts[answers]) / self._settings.full_overruling
+            share = self.trust * names.is_kept[rows] * (1 - overruled.clamp(0, 1))
+            fitted = names.fit.evidence.beliefs[rows] * (1 - beliefs[rows, -1:])
+            beliefs[rows, :-1].lerp_(fitted, share[:, None])
+
+    def _hold_back(self, growth: Tensor) -> None:
+        """A trusted name also knows how large its class is, so a label cannot make that swell."""
+        settings = self._settings
+        bias = settings.size_memory * self._bias[:-1] - settings.size_pull * growth.log()
+        self._bias = pad(bias * self._prior.class_trust, (0, 1))
 
     def _one_vote_each(self, links: Links) -> Links:
         """A labelled image counts as several in its class's mean, but votes once."""

@@ -4,9 +4,10 @@ from torch.nn.functional import normalize, pad
 from torch.testing import assert_close
 
 from fastta import Collection
-from fastta.methods.joint import questions
+from fastta.methods.joint import questions, teaching
 from fastta.methods.joint.regression import Ridge
 from fastta.methods.joint.trouble import NameTrouble
+from tests.synthetic import clip_like
 
 
 def accuracy(logits, labels):
@@ -54,6 +55,20 @@ def test_corrections_alone_do_not_discredit_good_names(sample):
     collection.teach(mistakes, labels[mistakes])
     assert accuracy(collection.logits, labels) > before
     assert collection.name_trouble is None
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("count", [1, 33])
+def test_correct_labels_keep_what_was_found_without_them(monkeypatch, is_large, count):
+    if is_large:
+        monkeypatch.setattr(teaching, "MOST_LOGITS_SWAYED", 1)
+    text, features, labels = clip_like(20, 48, 600)
+    looks, noise = torch.randn(620, 24, generator=torch.Generator().manual_seed(0)).split([20, 600])
+    collection = Collection(features, text, aux=looks[labels] + noise)
+    before = accuracy(collection.logits[count:], labels[count:])
+    assert before > accuracy(features @ text.T, labels) + 0.3
+    collection.teach(range(count), labels[:count])
+    assert accuracy(collection.logits[count:], labels[count:]) > before - 0.005
 
 
 def test_names_that_are_guesses_get_a_warning_and_less_confidence(sample):
