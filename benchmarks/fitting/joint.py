@@ -21,6 +21,7 @@ PARTS = {
     "whitening": {"whitening_ridge": 1e4},
     "degree floor": {"degree_floor": 0.0},
     "less sway among few classmates": {"half_weight_classmates": 1e-6},
+    "fewer votes under a sure model": {"full_doubt": 1e-9},
     "text shift": {"text_shift": 0.0},
     "text stretch": {"text_stretch": 0.0},
     "soft beliefs": {"softness": 1.0},

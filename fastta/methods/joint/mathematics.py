@@ -16,6 +16,23 @@ TEMPERATURES = 2**18  # so many are told apart
 
 
 @dataclass(frozen=True)
+class Sway:
+    """How far the other images may move an image's logits. Both are between 0 and 1."""
+
+    weight: float  # of all that they say; it grows with the images in a class
+    # Votes merge classes that look alike, and evening out splits a large class. That pays only if
+    # the model makes many mistakes, so both are scaled by this, which falls as the model is surer.
+    need: float
+
+    @classmethod
+    def of(cls, zero_shot: Tensor, kept: Tensor, present: float, settings: JointSettings) -> "Sway":
+        classmates = max(int(kept.sum()) - 1, 0) / (zero_shot.shape[1] * present)
+        doubt = _doubt(zero_shot[_sample(kept)]) if kept.any() else 1.0
+        need = min(doubt / settings.full_doubt, 1) ** 2
+        return cls(classmates / (classmates + settings.half_weight_classmates), need)
+
+
+@dataclass(frozen=True)
 class Evidence:
     """What the images say about each class, given their beliefs."""
 
@@ -28,7 +45,7 @@ class Evidence:
 
     @classmethod
     def of(
-        cls, beliefs: Tensor, embedding: Tensor, sway: float, settings: JointSettings
+        cls, beliefs: Tensor, embedding: Tensor, sway: Sway, settings: JointSettings
     ) -> "Evidence":
         sums = beliefs.new_zeros(beliefs.shape[1], embedding.shape[1])
         squares = beliefs.new_zeros(beliefs.shape[1])
@@ -39,7 +56,7 @@ class Evidence:
         # A tight class is near everything that is like it, so it is asked for more.
         among_members = lengths - 1 - squares
         tightness = among_members / (lengths.sqrt() * (beliefs.sum(0) + 1))
-        weights = sway * settings.mean_weight, sway * settings.vote_weight
+        weights = sway.weight * settings.mean_weight, sway.weight * sway.need * settings.vote_weight
         return cls(beliefs, sums, lengths, settings.tightness_offset * tightness, *weights)
 
 
@@ -87,7 +104,7 @@ class JointFit:
     logits: Tensor
     shift: Tensor
     stretch: Tensor
-    sway: float  # between 0 and 1: how far the images sway each other
+    sway: Sway
     evidence: Evidence
     bias: Tensor
     gap_power: float
@@ -117,36 +134,24 @@ def fit(
     The rows must be in an order that has nothing to do with their classes.
     """
     count, classes = int(kept.sum()), len(text)
-    bias = no_bias = zero_shot.new_zeros(classes)
-
-    def share_present(logits: Tensor) -> float:
-        """The share of the classes that seem to be there, from a typical image's classmates.
-
-        The mean is geometric, so that one large class does not hide many small ones.
-        """
-        sizes, squares = class_sizes(logits, no_bias, 1.0, kept)
-        others = (sizes - squares / (sizes + 1e-9)).clamp(min=0)
-        least = settings.least_classmates
-        crowding = (others + least) / (max(count - 1, 0) / classes + least)
-        return math.exp(-max(float((sizes * crowding.log()).sum()) / max(count, 1), 0))
-
-    present = share_present(zero_shot)
-    classmates = max(count - 1, 0) / (classes * present)
-    sway = classmates / (classmates + settings.half_weight_classmates)
+    bias = zero_shot.new_zeros(classes)
+    present = _share_present(zero_shot, kept, settings)
+    sway = Sway.of(zero_shot, kept, present, settings)
 
     def next_bias(logits: Tensor, bias: Tensor) -> Tensor:
         """Even out the class sizes if most classes are there. If few are, believe their sizes."""
-        pull = math.tanh(settings.even_slope * (settings.even_above - share_present(logits)))
-        pull *= settings.size_belief if pull > 0 else sway**settings.even_power
+        shortfall = settings.even_above - _share_present(logits, kept, settings)
+        pull = math.tanh(settings.even_slope * shortfall)
+        pull *= settings.size_belief if pull > 0 else sway.need * sway.weight**settings.even_power
         sizes = class_sizes(logits, bias, settings.softness, kept)[0] + settings.least_size
         return max(-pull, 0) * bias + pull * (sizes / sizes.mean()).log()
 
     # Part of a class's mean logit is the model's bias, and part of its spread is its text's length.
     means = product(kept[None].to(zero_shot), zero_shot.T)[0] / max(count, 1)
-    shift = settings.text_shift * sway**0.5 * present * (means - means.mean())
+    shift = settings.text_shift * sway.weight**0.5 * present * (means - means.mean())
     lengths = (text - text.mean(0)).norm(dim=1) + 1e-6
     lengths = (lengths / lengths.mean()).clamp(1 / settings.stretch_limit, settings.stretch_limit)
-    stretch = lengths ** (-settings.text_stretch * sway**0.5)
+    stretch = lengths ** (-settings.text_stretch * sway.weight**0.5)
     logits = text_logits = _adjusted(zero_shot, shift, stretch)
 
     for _ in range(settings.rounds):
@@ -156,12 +161,12 @@ def fit(
         del logits  # one large table fewer at the peak
         logits = add_evidence(text_logits, embedding, links, evidence, took_part=True)
     bias = next_bias(logits, bias) / settings.softness
-    gap_power = 1 - settings.gap_shrinkage * sway
+    gap_power = 1 - settings.gap_shrinkage * sway.weight
     logits = _compressed(logits.add_(bias), gap_power)
 
     # Evidence that goes round in circles is overconfident. The text model's confidence is not, so
     # keep its doubt, less what the changed answers tend to remove.
-    sample = kept.nonzero()[:CALIBRATION_ROWS, 0]
+    sample = _sample(kept)
     ours, theirs = logits[sample], zero_shot[sample]
     changed = float((ours.argmax(1) != theirs.argmax(1)).float().mean())
     doubt = _doubt(theirs) + 1e-6
@@ -170,6 +175,33 @@ def fit(
     return JointFit(
         logits.div_(temperature), shift, stretch, sway, evidence, bias, gap_power, temperature
     )
+
+
+def unchanged(
+    zero_shot: Tensor, embedding: Tensor, kept: Tensor, settings: JointSettings
+) -> JointFit:
+    """A fit that keeps the model's own logits. Labels can still spread as far as in any other."""
+    zeros = zero_shot.new_zeros(zero_shot.shape[1])
+    sway = Sway.of(zero_shot, kept, _share_present(zero_shot, kept, settings), settings)
+    beliefs = beliefs_of(zero_shot, zeros, settings.softness, kept)
+    silent = Evidence.of(beliefs, embedding, Sway(0, 0), settings)
+    return JointFit(zero_shot, zeros, zeros + 1, sway, silent, zeros, gap_power=1, temperature=1)
+
+
+def _share_present(logits: Tensor, kept: Tensor, settings: JointSettings) -> float:
+    """The share of the classes that seem to be there, from a typical image's classmates.
+
+    The mean is geometric, so that one large class does not hide many small ones.
+    """
+    count, classes, least = int(kept.sum()), logits.shape[1], settings.least_classmates
+    sizes, squares = class_sizes(logits, logits.new_zeros(classes), 1.0, kept)
+    others = (sizes - squares / (sizes + 1e-9)).clamp(min=0)
+    crowding = (others + least) / (max(count - 1, 0) / classes + least)
+    return math.exp(-max(float((sizes * crowding.log()).sum()) / max(count, 1), 0))
+
+
+def _sample(kept: Tensor) -> Tensor:
+    return kept.nonzero()[:CALIBRATION_ROWS, 0]
 
 
 def _adjusted(zero_shot: Tensor, shift: Tensor, stretch: Tensor) -> Tensor:

@@ -65,7 +65,10 @@ class Names:
 
     @cached_property
     def fit(self) -> mathematics.JointFit:
-        given = self.zero_shot, self.text, self.likeness.embedding, self.likeness.links
+        embedding = self.likeness.embedding
+        if self._is_one_guess(self.zero_shot.argmax(1)):  # the rounds would only spread that guess
+            return mathematics.unchanged(self.zero_shot, embedding, self.is_kept, self.settings)
+        given = self.zero_shot, self.text, embedding, self.likeness.links
         return mathematics.fit(*given, self.is_kept, self.settings)
 
     @cached_property
@@ -80,16 +83,14 @@ class Names:
     @cached_property
     def is_guessing(self) -> bool:
         """Whether the images hardly show what sets the names that they get apart from the rest."""
-        settings, rows = self.settings, self.is_kept.nonzero()[:SAMPLE, 0]
-        if len(rows) < settings.least_judged:
+        settings = self.settings
+        if len(self._judged) < settings.least_judged:
             return False
-        answers, differences = self.answers[rows], normalize(self.text - self.text.mean(0))
-        alignment = float((self.features[rows] * differences[answers]).sum(1).mean())
-        # One class may really fill a folder, but then the images show it clearly.
-        if answers.bincount().max() > settings.lopsided_share * len(rows):
-            return alignment < settings.lopsided_alignment * (1 - 1 / len(self.text))
+        if self._is_lopsided(self.answers):
+            return self._is_one_guess(self.answers)
         # A faint difference is still real if alike images agree on it.
-        return alignment < settings.least_alignment and self._changed > settings.faint_changed
+        is_faint = self._alignment(self.answers) < settings.least_alignment
+        return is_faint and self._changed > settings.faint_changed
 
     @property
     def fits_poorly(self) -> bool:
@@ -109,6 +110,27 @@ class Names:
         around = strays.around_later(own, self._similarity_around, later.near)
         is_stray = around < self._stray_threshold
         return Cues(zero_shot, logits, self.logit_scale * around, is_stray, later.profiles)
+
+    @cached_property
+    def _judged(self) -> Tensor:
+        """The points by which the names are judged."""
+        return self.is_kept.nonzero()[:SAMPLE, 0]
+
+    def _is_one_guess(self, answers: Tensor) -> bool:
+        """One class may really fill a folder, but then the images show it clearly."""
+        if len(self._judged) < self.settings.least_judged or not self._is_lopsided(answers):
+            return False
+        least = self.settings.lopsided_alignment * (1 - 1 / len(self.text))
+        return self._alignment(answers) < least
+
+    def _is_lopsided(self, answers: Tensor) -> bool:
+        largest = int(answers[self._judged].bincount().max())
+        return largest > self.settings.lopsided_share * len(self._judged)
+
+    def _alignment(self, answers: Tensor) -> float:
+        """The images' mean cosine to what sets their class's name apart from the other names."""
+        differences = normalize(self.text - self.text.mean(0))[answers[self._judged]]
+        return float((self.features[self._judged] * differences).sum(1).mean())
 
     @cached_property
     def _changed(self) -> float:

@@ -22,6 +22,8 @@ class JointSettings:
     # --- How far images sway each other
     # With this many classmates, an image gives the others half of their full weight.
     half_weight_classmates: float = 7.0
+    # Votes and evening out weaken if the model's mean doubt, 1 less its confidence, is below this.
+    full_doubt: float = 0.15
     # Added to counts of classmates, so that an image with none has a finite logarithm.
     least_classmates: float = 0.1
     # The share of a class's mean logit that is taken to be the model's bias.

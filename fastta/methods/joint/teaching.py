@@ -13,7 +13,7 @@ from fastta.core.tensors import product
 from fastta.methods.joint.graph import Links, row_blocks
 from fastta.methods.joint.labels import LabelledPoints
 from fastta.methods.joint.likeness import LaterImages
-from fastta.methods.joint.mathematics import Evidence, add_evidence, beliefs_of, class_sizes
+from fastta.methods.joint.mathematics import Evidence, Sway, add_evidence, beliefs_of, class_sizes
 from fastta.methods.joint.names import Names
 from fastta.methods.joint.prior import Cues, Prior
 
@@ -67,7 +67,8 @@ class Teaching:
         """Go on with the rounds of the fit without labels, now with the labels."""
         settings, labels, eligible = self._settings, self._labels, names.is_eligible
         embedding, links = names.likeness.embedding, self._one_vote_each(names.likeness.links)
-        sway = names.fit.sway * settings.distrusted_sway ** (1 - self.trust)
+        weight = names.fit.sway.weight * settings.distrusted_sway ** (1 - self.trust)
+        sway = Sway(weight, names.fit.sway.need**self.trust)  # bad names can be sure of themselves
         rounds = max(min(settings.taught_rounds, MOST_LOGITS_SWAYED // alone.numel()), 1)
         logits, softness = alone, settings.softness
         self._bias = alone.new_zeros(alone.shape[1])

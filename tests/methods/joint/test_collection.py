@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 import fastta
@@ -127,6 +128,33 @@ def test_absent_classes_are_not_filled(sample, present):
     assert accuracy(logits, labels[rows]) > max(
         accuracy(features[rows] @ text.T, labels[rows]), 0.9
     )
+
+
+def test_under_a_sure_model_a_class_does_not_swallow_one_that_looks_alike():
+    generator = torch.Generator().manual_seed(0)
+    labels = torch.arange(20).repeat_interleave(torch.tensor([30, 15, *[20] * 16, 150, 150]))
+    text = torch.eye(20, 64)
+    # Only a faint trace of its name tells class 1 from class 0, and the second model sees none.
+    looks = torch.randn(20, 44 + 24, generator=generator)[labels.where(labels != 1, 0)]
+    looks, aux = (looks + 0.5 * torch.randn(looks.shape, generator=generator)).split([44, 24], 1)
+    traces = text[labels, :20] * torch.where(labels < 2, 0.15, 1.0)[:, None]
+    traces[labels < 2, :2] += 0.8
+    collection = Collection(torch.cat([traces, looks], 1), text, aux=aux)
+    assert torch.equal(collection.logits.argmax(1), labels)
+
+
+def test_one_faint_class_for_nearly_all_images_leaves_the_models_answers(sample):
+    _, features, aux, _ = sample
+    directions = torch.linalg.svd(features - features.mean(0), full_matrices=False)[2]
+    text = torch.cat([0.05 * directions[:6], torch.eye(6)], 1)
+    text[0, :48] += 0.25 * features.mean(0)
+    features = torch.cat([features, torch.zeros(300, 6)], 1)
+    own = (features @ normalize(text).T).argmax(1)
+    assert 0.9 < (own == 0).float().mean() < 1
+    collection = Collection(features, text, aux=aux)
+    assert torch.equal(collection.logits.argmax(1), own)
+    assert torch.equal(collection.predict(features, aux=aux).argmax(1), own)
+    assert collection.name_trouble.kind == "poor fit"
 
 
 def test_a_label_is_final_and_one_labelled_class_spreads(sample):
