@@ -25,9 +25,9 @@ def test_the_rows_are_a_classifiers_and_outlive_a_failure(tmp_path, monkeypatch,
     for number, (picture, label) in enumerate(zip(*draw_pictures(10), strict=True)):
         (tmp_path / "photos" / CLASSES[label]).mkdir(parents=True, exist_ok=True)
         picture.save(tmp_path / "photos" / CLASSES[label] / f"{number}.png")
-    methods = [*papers.METHODS[:2], ("tests.methods.test_contract:Infinite", {}), ("rta", {})]
+    methods = [papers.METHODS[0], ("tests.methods.test_contract:Infinite", {}), ("rta", {})]
     monkeypatch.setattr(papers, "METHODS", methods)
-    flags = ["--model", MODEL, "--count", "6", "--views", "4", "--device", device]
+    flags = ["--model", MODEL, "--count", "6", "--views", "8", "--device", device]
     assert papers.main([str(tmp_path / "photos"), "-o", str(tmp_path), *flags]) == 1
 
     table = (tmp_path / "table.md").read_text(encoding="utf-8")
@@ -36,8 +36,11 @@ def test_the_rows_are_a_classifiers_and_outlive_a_failure(tmp_path, monkeypatch,
     with open(tmp_path / "predictions.csv", encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["method"] == "rta"]
     classifier = fastta.Classifier(
-        tmp_path / "photos", model=MODEL, method="rta", views=4, device=device
+        tmp_path / "photos", model=MODEL, method="rta", views=8, device=device
     )
     expected = [p.confidence for p in classifier.classify([row["path"] for row in rows])]
     assert len(expected) == 6
+    with open(tmp_path / "runs.csv", encoding="utf-8") as file:
+        run = list(csv.DictReader(file))[-1]
+    assert run["right"] == "".join(str(int(row["label"] == row["predicted"])) for row in rows)
     assert [float(row["confidence"]) for row in rows] == pytest.approx(expected, abs=5e-3)
