@@ -60,7 +60,8 @@ def add_method_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
         "--views",
         type=at_least(1),
         metavar="N",
-        help="crops of each image to encode (default: 64 for rta, tpt, c-tpt and mta, otherwise 1)",
+        help="views of each image to encode (default: 16 for rta, 64 for rta-paper, tpt, c-tpt "
+        "and mta, otherwise 1)",
     )
     group.add_argument(
         "--backend",

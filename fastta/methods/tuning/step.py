@@ -9,13 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fastta.core.options import Options, choice, flag, number
+from fastta.core.options import Options, check_flag, choice, flag, number
 from fastta.core.tensors import EqualClasses, product, unit
 from fastta.methods.cache.slots import MAX_LOGIT_SCALE
 from fastta.methods.rta.evidence import EVIDENCE_KINDS, FUSIONS, lowest_views
 from fastta.methods.rta.evidence_kernels import opinions, ree_loss
 from fastta.methods.tuning.entropy import marginal_entropy, mean_view, view_entropies
 from fastta.methods.tuning.mean_shift import find_mode
+from fastta.methods.tuning.near_views import anchored_mean, nearest_views
 from fastta.models.protocols import Prompted
 
 # AdamW's settings, which are torch's defaults.
@@ -40,9 +41,22 @@ def _check_path(name: str, value: Any) -> str:
     return os.fspath(value)
 
 
+def _check_pool(name: str, value: Any) -> bool | str:
+    if not isinstance(value, str):
+        return check_flag(name, value)
+    if value not in ("near", "mode"):
+        raise ValueError(f"{name} must be True, False, 'near' or 'mode', not {value!r}")
+    return value
+
+
 @dataclass(frozen=True, kw_only=True)
 class TuningOptions(Options):
-    """RTA's defaults. The registry's presets make TPT, C-TPT and MTA of them."""
+    """The registry's presets make RTA, TPT, C-TPT and MTA of these.
+
+    `pool` says what is classified: the plain view (False), the mean of the surest views (True), or
+    MTA's densest place ("mode"). With "near", the views that are kept, for the loss as for the
+    mean, are not the surest but the nearest to the plain view.
+    """
 
     loss: str = choice("ree", "entropy")
     prompt: str = field(default="a photo of a", metadata={"check": _check_prompt})
@@ -50,8 +64,7 @@ class TuningOptions(Options):
     lr: float = number(5e-3, 0, 1)
     episodic: bool = flag(True)
     keep: float = number(0.1, 0, 1)
-    pool: bool = flag(True)
-    pooling: str = choice("mean", "mode")  # of the kept views, or MTA's of them all
+    pool: bool | str = field(default=True, metadata={"check": _check_pool})
     dispersion: float = number(0.0, 0, 10_000)  # C-TPT's λ
     fusion: str = choice(*FUSIONS)
     evidence: str = choice(*EVIDENCE_KINDS)
@@ -117,12 +130,15 @@ class TuningStep:
             "strength": options.strength,
             "logit_scale": logit_scale,
         }
+        # Near views are chosen before the loss, which then takes all that it is given.
+        self._loss_keep = 1.0 if options.pool == "near" else options.keep
         self._kept_forward: _Forward | None = None
         self.text = unit(prompts(start))
         self._equal_classes = EqualClasses.find(self.text)
 
     def untuned(self, views: Tensor) -> tuple[Tensor, Tensor]:
         """The features and cosines for views (..., V, d), without any tuning."""
+        views = self._candidates(views)
         features = self._read_out(views, product(views, self.text))
         return features, self._equal_classes.tie(product(features, self.text))
 
@@ -154,6 +170,7 @@ class TuningStep:
     @torch.enable_grad()
     def _gradient(self, forward: _Forward, views: Tensor) -> tuple[Tensor, Tensor]:
         """The loss's gradient for the context, and the image's feature."""
+        views = self._candidates(views)
         text = forward.features.detach().float().requires_grad_()
         unit_text = F.normalize(text)
         cosines = product(views, unit_text)
@@ -171,17 +188,22 @@ class TuningStep:
         )
         return by_context * scale, self._read_out(views, cosines.detach())
 
+    def _candidates(self, views: Tensor) -> Tensor:
+        return nearest_views(views, self._options.keep) if self._options.pool == "near" else views
+
     def _loss(self, cosines: Tensor) -> Tensor:
         options = self._options
         if options.loss == "entropy":
-            return marginal_entropy(cosines, options.keep, self._logit_scale)
-        return ree_loss(cosines, fusion=options.fusion, keep=options.keep, **self._evidence)
+            return marginal_entropy(cosines, self._loss_keep, self._logit_scale)
+        return ree_loss(cosines, fusion=options.fusion, keep=self._loss_keep, **self._evidence)
 
     def _read_out(self, views: Tensor, cosines: Tensor) -> Tensor:
-        """The plain view's feature or, when pooling, the mean of the views that the loss keeps."""
+        """The feature that is classified."""
         if not self._options.pool:
             return views[..., 0, :]
-        if self._options.pooling == "mode":
+        if self._options.pool == "near":
+            return anchored_mean(views)
+        if self._options.pool == "mode":
             return find_mode(views, self._logit_scale * cosines)
         if self._options.loss == "entropy":
             doubt = view_entropies(cosines, self._logit_scale)

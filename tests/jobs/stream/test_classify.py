@@ -71,9 +71,10 @@ def test_a_cache_method_is_single_steps_on_pooled_views(
 
 @pytest.mark.parametrize("paper", [False, True])
 def test_rta_tunes_and_then_steps_its_cache(encoder, pictures, paper):
-    preset = {"keep": 0.9, "fusion": "dst", "evidence": "cosine", "pool": False} if paper else {}
-    tuner = PromptTuner(encoder, CLASSES, TuningOptions(**preset))
-    features, cosines = tuner.step(encode(encoder, pictures[:6], views=4, augmix=paper))
+    published = TuningOptions(keep=0.9, fusion="dst", evidence="cosine", pool=False)
+    options = published if paper else TuningOptions(keep=0.25, pool="near")
+    tuner = PromptTuner(encoder, CLASSES, options)
+    features, cosines = tuner.step(encode(encoder, pictures[:6], views=8, augmix=paper))
     make_cache = fastta.RtaCache.paper if paper else fastta.RtaCache
     logits = make_cache(tuner.text, logit_scale=encoder.logit_scale).step(features, cosines=cosines)
     evidence = tuner.options.evidence
@@ -83,9 +84,9 @@ def test_rta_tunes_and_then_steps_its_cache(encoder, pictures, paper):
 
     if paper:
         with pytest.warns(UserWarning, match="far below zero-shot"):
-            classifier = toy("rta-paper", views=4, batch_size=4)
+            classifier = toy("rta-paper", views=8, batch_size=4)
     else:
-        classifier = toy("rta", views=4, batch_size=4)
+        classifier = toy("rta", views=8, batch_size=4)
     predictions = list(classifier.classify(pictures[:6]))
     assert_close(torch.stack([p.probabilities for p in predictions]), logits)
     assert [p.uncertainty for p in predictions] == pytest.approx(uncertainty.tolist(), abs=1e-3)

@@ -1,5 +1,6 @@
 """The tuner against the plain computation: 77 tokens a prompt, autograd and torch's AdamW."""
 
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -15,6 +16,7 @@ from fastta.models.open_clip.models import imagenet_classes
 
 NAMES = imagenet_classes()[:60]  # three packed rows
 RTA_PAPER = {"evidence": "cosine", "fusion": "dst", "keep": 0.9, "pool": False}
+RTA = {"keep": 0.25, "pool": "near"}
 TPT = {"loss": "entropy", "pool": False}
 C_TPT = TPT | {"dispersion": 50}
 
@@ -63,6 +65,10 @@ def plain_stream(model, stream, options):
     tower = getattr(model.network, "text", model.network)
     start = tower.token_embedding(torch.tensor(model.tokenizer.encode(options.prompt)))
     features, cosines, context = [], [], None
+    if options.pool == "near":
+        count = int(options.keep * stream.shape[1])
+        stream = [views[(views @ views[0]).topk(count).indices] for views in stream]
+        options = replace(options, keep=1)
     for views in stream:
         if context is None or options.episodic:
             context = start.clone().requires_grad_()
@@ -74,7 +80,8 @@ def plain_stream(model, stream, options):
         optimiser.zero_grad()
         (loss - options.dispersion * (text - text.mean(0)).norm(dim=1).mean()).backward()
         optimiser.step()
-        features.append(F.normalize(views[kept].mean(0), dim=0) if options.pool else views[0])
+        pooled = {False: views[0], True: views[kept].mean(0), "near": views[0] + views[1:].mean(0)}
+        features.append(F.normalize(pooled[options.pool], dim=0))
         cosines.append(plain_text(model, NAMES, context.detach()) @ features[-1])
     return torch.stack(features), torch.stack(cosines)
 
@@ -101,6 +108,9 @@ def test_features_and_context_gradients_are_those_of_77_tokens(models, variant, 
     "given",
     [
         {},
+        RTA,
+        RTA | {"lr": 0},
+        RTA | {"loss": "entropy", "episodic": False},
         RTA_PAPER,
         TPT,
         C_TPT,
@@ -120,6 +130,24 @@ def test_a_stream_is_tuned_as_the_plain_computation_does(model, given):
     torch.testing.assert_close((features, cosines), expected, atol=2e-5, rtol=0)
     moved = (cosines - features @ tuner.text.T).abs().max()
     assert (moved > 0.01) == (tuner.options.lr > 0)
+
+
+def test_a_sure_crop_of_something_else_has_no_say_among_near_views(model):
+    tuner, stream = tuner_for(model, **RTA), random_views(images=1)
+    stranger = tuner.text[(tuner.text @ stream[0, 0]).argmin()]
+    misled = stream.clone()
+    misled[0, (stream[0] @ stream[0, 0]).argsort()[:10]] = stranger
+    assert same(tuner.step(misled), tuner.step(stream))
+    by_certainty = tuner_for(model, keep=0.25)
+    assert not same(by_certainty.step(misled), by_certainty.step(stream))
+
+
+@pytest.mark.parametrize("views", [1, 7])
+def test_too_few_views_for_a_near_crop_leave_the_plain_view(model, views):
+    stream = random_views(views=views)
+    features, cosines = tuner_for(model, **RTA).step(stream)
+    assert torch.equal(features, stream[:, 0])
+    assert cosines.isfinite().all()
 
 
 def test_the_untuned_text_is_the_encoders(model):
@@ -250,7 +278,7 @@ class NoHostTraffic(TorchDispatchMode):
         return function(*arguments, **(options or {}))
 
 
-@pytest.mark.parametrize("options", [{}, RTA_PAPER, C_TPT])
+@pytest.mark.parametrize("options", [{}, RTA, RTA_PAPER, C_TPT])
 def test_a_step_never_waits_for_the_device(model, options):
     tuner = tuner_for(model, [*NAMES, NAMES[1]], **options)
     (views,) = random_views(images=1)
@@ -261,7 +289,7 @@ def test_a_step_never_waits_for_the_device(model, options):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("options", [{}, RTA_PAPER, TPT, C_TPT, {"episodic": False}])
+@pytest.mark.parametrize("options", [{}, RTA, RTA_PAPER, TPT, C_TPT, {"episodic": False}])
 def test_the_replayed_step_is_the_cpus(model, options):
     encoder = Encoder(model.name, device="cuda", precision="fp32")
     on_gpu = PromptTuner(encoder, NAMES, TuningOptions(**options))
@@ -287,7 +315,15 @@ def test_a_tower_that_is_not_causal_is_tuned_as_the_plain_computation_does(model
 
 @pytest.mark.parametrize(
     "option",
-    [{"prompt": " "}, {"prompt": "a photo of a {}."}, {"prompt": 3}, {"context": 3}, {"lr": -1}],
+    [
+        {"prompt": " "},
+        {"prompt": "a photo of a {}."},
+        {"prompt": 3},
+        {"context": 3},
+        {"lr": -1},
+        {"pool": "mean"},
+        {"pool": 1},
+    ],
 )
 def test_options_are_checked(option):
     with pytest.raises((TypeError, ValueError), match=f"{next(iter(option))} must be"):
