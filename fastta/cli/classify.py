@@ -120,7 +120,8 @@ def stream_choices(
     if is_feed and not args.store:  # its images seldom come again, and would crowd out others
         running["store"] = False
     names = ("classes", "templates", "method", "state", "examples", "calibrate")
-    named = {name: getattr(args, name) for name in names} | {"start_from": saved or _saved(args)}
+    named = {name: getattr(args, name) for name in names}
+    named["start_from"] = saved or _saved(args)
     return StreamChoices(options=options, running=running, min_similarity=threshold, **named)
 
 

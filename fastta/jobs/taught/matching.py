@@ -10,7 +10,8 @@ from fastta.models.encoded import Encoded
 def saved_rows(encoded: Encoded, saved: Mapping[str, int]) -> dict[int, int]:
     """By image, the row of its answer among those `saved`."""
     images = enumerate(zip(encoded._keys, encoded.errors, strict=True))
-    return {image: saved[key] for image, (key, error) in images if key in saved and not error}
+    keys = {image: key for image, (key, error) in images if key and not error}
+    return {image: saved[key] for image, key in keys.items() if key in saved}
 
 
 def as_seen_now(saved: Tensor, present: Tensor | None, rows: Mapping[int, int]) -> Tensor:
