@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the kernels' tests under sanitizers: the CPU kernels, and the CUDA kernels on host threads.
 #
-# Usage: scripts/sanitize.sh [cpu] [cuda-races] [cuda-memory]      (default: all three)
+# Usage: scripts/sanitize.sh [cpu] [cuda-races] [cuda-memory] [cuda-counts]      (default: all)
 # Needs Linux, GCC, and the build requirements of pyproject.toml in the current environment.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,17 +12,17 @@ build() {  # name, sanitizers, further CMake options
   cmake --build "build/$1"
 }
 
-run_tests() {  # name, sanitizer's runtime, further pytest options
+run_tests() {  # name, sanitizer's runtime, tests
   # Python is not instrumented, so the runtime must come first. It needs libstdc++ to see throws.
   LD_PRELOAD="$(g++ -print-file-name="$2") $(g++ -print-file-name=libstdc++.so)" \
     FASTTA_TEST_EXTENSION=$(echo build/"$1"/_C*.so) \
-    python -m pytest -q --capture=sys -m "not cuda" tests/native "${@:3}"
+    python -m pytest -q --capture=sys -m "not cuda" "${3:-tests/native}"
 }
 
 export ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1"
 emulation="-DFASTTA_EMULATION=$PWD/tests/native/emulation"
 
-(($#)) || set -- cpu cuda-races cuda-memory
+(($#)) || set -- cpu cuda-races cuda-memory cuda-counts
 for check in "$@"; do
   echo "== $check"
   case $check in
@@ -30,14 +30,19 @@ for check in "$@"; do
       build cpu address,undefined
       run_tests cpu libasan.so
       ;;
-    cuda-races)  # 3 blocks of 2 narrow warps, which keeps it quick, with scratch in shared memory
+    cuda-races)  # 3 blocks of 2 narrow warps, which keeps it quick, and clusters of 4
       build cuda-races thread "$emulation"
-      FASTTA_EMULATED_GPU="3 2 4 49152" OMP_NUM_THREADS=1 run_tests cuda-races libtsan.so
+      FASTTA_EMULATED_GPU="3 2 4 49152 4" OMP_NUM_THREADS=1 run_tests cuda-races libtsan.so
       ;;
     cuda-memory)  # scratch in global memory, then real warps: 2 blocks of 64 threads
       build cuda-memory address,undefined "$emulation"
-      FASTTA_EMULATED_GPU="2 2 2 0" run_tests cuda-memory libasan.so
-      FASTTA_EMULATED_GPU="2 2 32 49152" run_tests cuda-memory libasan.so
+      FASTTA_EMULATED_GPU="2 2 2 0 0" run_tests cuda-memory libasan.so
+      FASTTA_EMULATED_GPU="2 2 32 49152 2" run_tests cuda-memory libasan.so
+      ;;
+    cuda-counts)  # launches and barriers, with as many blocks as an H200 has, of one thread each
+      build cuda-memory address,undefined "$emulation"
+      FASTTA_EMULATED_GPU="132 1 1 232448 8" \
+        run_tests cuda-memory libasan.so tests/native/test_cuda_counts.py
       ;;
     *) echo "unknown check: $check" >&2; exit 2 ;;
   esac

@@ -7,8 +7,9 @@ import torch
 
 from fastta.core import native
 
-# An emulated step wakes every CUDA thread hundreds of times, so cases must be few and small.
 EMULATED = "FASTTA_EMULATED_GPU" in os.environ
+# The emulation and CUDA's racecheck are so slow that their cases must be few and small.
+SMALL = EMULATED or "FASTTA_SMALL_CASES" in os.environ
 
 
 @pytest.fixture(autouse=True)

@@ -9,11 +9,11 @@ from torch.testing import assert_close
 
 from fastta import RoseCache, RtaCache, TdaCache
 from fastta.methods.cache import blocks
-from tests.native.conftest import EMULATED
+from tests.native.conftest import SMALL
 from tests.synthetic import assert_same_state, clip_like, without_near_ties
 
 COMMON = {
-    "capacity": [1, 2, 3] if EMULATED else [1, 2, 3, 5, 17],
+    "capacity": [1, 2, 3] if SMALL else [1, 2, 3, 5, 17],
     "beta": [0, 1, 5, 5],
     "max_age": [None, None, 1, 7],
     "duplicate_similarity": [None, 0.35],
@@ -38,15 +38,15 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(6 if EMULATED else 12))
+@pytest.mark.parametrize("seed", range(6 if SMALL else 12))
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_native_follows_the_reference(variant, seed, device, monkeypatch):
     draw = random.Random(f"{variant} {seed}")
     kind, choices = VARIANTS[variant]
     options = {name: draw.choice(values) for name, values in (COMMON | choices).items()}
-    classes = draw.choice([2, 5, 11] if EMULATED else [2, 3, 7, 16, 37, 130])
-    dim = draw.choice([12, 37] if EMULATED else [5, 16, 37, 64, 131])
-    text, features, _ = clip_like(classes, dim, 36 if EMULATED else 120, seed)
+    classes = draw.choice([2, 5, 11] if SMALL else [2, 3, 7, 16, 37, 130])
+    dim = draw.choice([12, 37] if SMALL else [5, 16, 37, 64, 131])
+    text, features, _ = clip_like(classes, dim, 36 if SMALL else 120, seed)
     if draw.random() < 0.5:
         options["min_similarity"] = (features @ text.T).amax(1).quantile(0.2).item() + 1e-4
 
@@ -72,7 +72,7 @@ def test_native_follows_the_reference(variant, seed, device, monkeypatch):
     assert cache.stats()["admissions"] > 0
 
 
-@pytest.mark.skipif(EMULATED, reason="too large to emulate")
+@pytest.mark.skipif(SMALL, reason="too large for the emulation or racecheck")
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_real_shape_on_several_threads(variant, device):
     kind, choices = VARIANTS[variant]

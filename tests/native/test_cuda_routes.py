@@ -8,7 +8,7 @@ import torch
 
 from fastta import GaussianCache, RoseCache, RtaCache, TdaCache
 from fastta.core import native
-from tests.native.conftest import EMULATED
+from tests.native.conftest import EMULATED, SMALL
 from tests.synthetic import assert_same_state, clip_like
 
 CACHES = {
@@ -42,7 +42,7 @@ def has_shared_memory():
 
 
 def stepped(method, card, classes):
-    text, features, _ = clip_like(classes, 12 if EMULATED else 600, 12)
+    text, features, _ = clip_like(classes, 12 if EMULATED else 70 if SMALL else 600, 12)
     features[4] = math.nan
     cache = CACHES[method](text.to(card), backend="native", capacity=1, max_age=7)
     logits = [cache.step(part) for part in features.to(card).split([1, 7, 4])]

@@ -9,16 +9,16 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from fastta import ops, reference
-from tests.native.conftest import EMULATED
+from tests.native.conftest import SMALL
 from tests.synthetic import clip_like
 
-SEEDS = range(2 if EMULATED else 8)
+SEEDS = range(2 if SMALL else 8)
 
 
 def case(seed):
     draw = random.Random(seed)
-    classes = draw.choice([2, 5] if EMULATED else [2, 9, 33, 300])
-    count = draw.choice([4, 6] if EMULATED else [4, 40, 300])
+    classes = draw.choice([2, 5] if SMALL else [2, 9, 33, 300])
+    count = draw.choice([4, 6] if SMALL else [4, 40, 300])
     text, features, labels = clip_like(classes, draw.choice([7, 16, 37, 130]), count, seed)
     features[1], features[2, 0] = 0, math.inf
     return draw, torch.Generator().manual_seed(seed), text, features, labels
