@@ -29,12 +29,17 @@ SUBCOMMANDS = {
     "store": "show, limit or clear the features that are kept for next time",
     "doctor": "describe this installation, and check its kernels on each device",
 }
+# Their time goes to encoding. Others take many small steps, which spinning threads start sooner.
+_LONG_JOBS = ("label", "tag", "review", "classify", "embed")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     args = build_parser().parse_args(argv)
     args.argv = list(sys.argv[1:] if argv is None else argv)
+    if args.subcommand in _LONG_JOBS and "torch" not in sys.modules:  # OpenMP reads it only once
+        # Spinning threads wait for each other's turn on a core, and two such jobs then crawl.
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output is UTF-8 on every platform, and keeps the bytes of odd file names.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

@@ -26,6 +26,20 @@ def test_each_subcommand_has_help(subcommand, capsys):
     assert capsys.readouterr().out.startswith(f"usage: fastta {subcommand}")
 
 
+@pytest.mark.parametrize("chosen", [None, "active"])
+def test_a_long_job_lets_idle_threads_sleep_unless_told_otherwise(chosen):
+    script = """
+import os
+from fastta.cli import classify, main
+classify.run = lambda args: print(os.environ["OMP_WAIT_POLICY"])
+main(["classify"])
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    environment |= {"OMP_WAIT_POLICY": chosen} if chosen else {}
+    policy = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert policy.strip() == (chosen or "passive")
+
+
 def test_a_closed_pipe_ends_the_command_quietly():
     script = """
 import sys
