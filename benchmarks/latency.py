@@ -12,12 +12,13 @@ import json
 from pathlib import Path
 
 import torch
-from speed import blocks, growth, operations, report, steps
+from speed import blocks, growth, operations, report, routes, steps
 from tqdm import tqdm
 
 SECTIONS = {
     "floors": (steps.run_floors, "the least that a call from Python costs"),
     "steps": (steps.run, "one step of each cache"),
+    "routes": (routes.run, "a CUDA step as one block, one cluster and the whole grid"),
     "one-thread": (steps.run_one_thread, "one ROSE step on one CPU thread, with a full cache"),
     "ops": (operations.run, "the functions of fastta.ops"),
     "blocks": (blocks.run, "many features in one call"),

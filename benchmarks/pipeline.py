@@ -5,6 +5,7 @@
         --aux-model facebook/dinov2-small --sections starts jobs
 
     jobs      images a second, in interleaved rounds
+    limits    decoding alone and the models alone, to show which of them limits the jobs
     starts    whole commands: the first run, a rerun, and their memory
     cascade   `label --precision fast` on all of --photos
     answers   the accuracy of the default precision beside "faithful", on --sets
@@ -20,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from speed import answers, cascade, jobs, photos, report, starts
+from speed import answers, cascade, jobs, limits, photos, report, starts
 
 from fastta.io.images import find_images
 from fastta.models.open_clip.models import imagenet_classes
@@ -31,7 +32,8 @@ DEFAULTS = {
 }
 MADE_UP_PHOTOS = 256  # which are repeated if more are needed
 PHOTOS_IN_STARTS = 32
-SECTIONS = ("starts", "cascade", "jobs", "answers")  # whole commands while this process is small
+# Whole commands come first, while this process is small.
+SECTIONS = ("starts", "cascade", "jobs", "limits", "answers")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -86,6 +88,7 @@ def main() -> None:
             "starts": starts.run(found[:PHOTOS_IN_STARTS], classes, folder, args.model_flags),
             "cascade": cascade.run(args, found, classes, folder),
             "jobs": jobs.run(args, raced, classes, folder),
+            "limits": limits.run(args, raced),
             "answers": answers.run(args),
         }
         for section in sorted(args.sections, key=SECTIONS.index):

@@ -10,9 +10,9 @@ from tests.synthetic import assert_same_state, clip_like
 pytestmark = [pytest.mark.cuda, pytest.mark.native]
 
 
-@pytest.fixture
-def stream():
-    text, features, _ = clip_like(1000, 512, 3000)
+@pytest.fixture(params=[5, 100, 1000])  # classes, for one block, a cluster and the whole grid
+def stream(request):
+    text, features, _ = clip_like(request.param, 512, 3000)
     return text.cuda(), features.cuda()
 
 
