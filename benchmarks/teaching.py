@@ -1,21 +1,19 @@
 """What labels teach a Collection, beside a logistic probe and cleanlab.
 
-    python benchmarks/teaching.py REPORT SETS... [--methods fastta probe] [--results FILE]
+    python benchmarks/teaching.py REPORT SETS... [--methods fastta probe] [--images 1000]
 
     random      labels on random images, scored on the others (--plot FILE draws the curves)
+    others      the points that random labels add on the other images, over no labels
     suggested   labels on the suggested images, in rounds of ten, counted as right
     names       100 random labels, when the class names mislead or mean nothing
     unlisted    half of the classes are not listed, so their images have no class
     wrong       every image has a label, and 8% of the labels are wrong
     clean       the share that min_similarity="auto" rejects where there are no strays
 
-SETS are .npz feature files, or folders of them. Figures are percentages, as means over the draws.
-`--results` keeps the figures in a file, and shows those that are there beside the new ones. To
-compare with an earlier release, run this under it with `--methods fastta --call NAME`.
+SETS are feature files, or folders of them. Figures are percentages, as means over the draws.
 """
 
 import argparse
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +21,7 @@ from statistics import fmean
 
 import numpy as np
 import torch
+from joint import read_sets
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 from speed.report import print_table
@@ -30,9 +29,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from fastta import Collection
+from fastta.core.labels import NO_CLASS
 from fastta.evaluation.metrics import calibration_error
+from fastta.io.features import Features
 
-NO_CLASS = -1  # not imported, since earlier releases keep it elsewhere
+IMAGES = 1000  # in a draw
 LABEL_COUNTS = (10, 30, 100, 300)
 WRONG_SHARE = 0.08
 
@@ -51,23 +52,19 @@ class Folder:
     logit_scale: float
 
     @classmethod
-    def read(cls, path: Path) -> "Folder":
-        arrays = np.load(path)
-        image, aux, text = (
-            normalize(torch.from_numpy(arrays[name]).float()) if name in arrays else None
-            for name in ("image", "aux", "text")
-        )
-        label = torch.from_numpy(arrays["label"]).long()
-        return cls(image, aux, label, text, float(arrays.get("logit_scale", 100)))
+    def of(cls, data: Features) -> "Folder":
+        aux = None if data.aux is None else normalize(data.aux.float())
+        image, text = normalize(data.image.float()), normalize(data.text.float())
+        return cls(image, aux, data.label.long(), text, data.logit_scale)
 
     def part(self, rows: Tensor | slice) -> "Folder":
         aux = None if self.aux is None else self.aux[rows]
         return replace(self, image=self.image[rows], aux=aux, label=self.label[rows])
 
-    def draw(self, seed: int) -> "Folder":
-        """1,000 images in a random order, or nine tenths of a set that has no more."""
+    def draw(self, seed: int, images: int = IMAGES) -> "Folder":
+        """So many images in a random order, or nine tenths of a set that has no more."""
         count = len(self.label)
-        return self.part(shuffled(count, seed)[: 1000 if count > 1000 else count * 9 // 10])
+        return self.part(shuffled(count, seed)[: images if count > images else count * 9 // 10])
 
     def collection(self) -> Collection:
         return Collection(self.image, self.text, aux=self.aux, logit_scale=self.logit_scale)
@@ -102,7 +99,7 @@ def miscalibration(collection: Collection, truth: Tensor) -> float:
 
 
 def trouble(collection: Collection) -> float:
-    return 100.0 * (getattr(collection, "name_trouble", None) is not None)  # new in 0.3.0
+    return 100.0 * (collection.name_trouble is not None)
 
 
 def answer_suggestions(collection: Collection, labels: Tensor, rounds: int) -> None:
@@ -142,6 +139,19 @@ def random_by_probe(folder: Folder, seed: int) -> Figures:
     figures = {}
     for count in LABEL_COUNTS:
         figures |= scores(str(count), probe_answers(folder, count), folder.label[count:])
+    return figures
+
+
+def others_by_fastta(folder: Folder, seed: int) -> Figures:
+    collection, counts = folder.collection(), (1, 10, 30, 100)
+
+    def on_the_others() -> float:
+        return percent((answers(collection) == folder.label)[max(counts) :])
+
+    figures = {"no labels": on_the_others()}
+    for count in counts:
+        collection.teach(range(count), folder.label[:count])
+        figures[f"{count} add"] = on_the_others() - figures["no labels"]
     return figures
 
 
@@ -250,6 +260,7 @@ def clean_by_fastta(folder: Folder, seed: int) -> Figures:
 
 REPORTS: dict[str, dict[str, Callable[[Folder, int], Figures]]] = {
     "random": {"fastta": random_by_fastta, "probe": random_by_probe},
+    "others": {"fastta": others_by_fastta},
     "suggested": {"fastta": suggested_by_fastta},
     "names": {"fastta": names_by_fastta, "probe": names_by_probe},
     "unlisted": {"fastta": unlisted_by_fastta},
@@ -259,24 +270,25 @@ REPORTS: dict[str, dict[str, Callable[[Folder, int], Figures]]] = {
 
 
 def read_folders(paths: list[Path]) -> dict[str, Folder]:
-    files = [file for path in paths for file in sorted(path.glob("*.npz")) or [path]]
-    with_features = [file for file in files if "image" in np.load(file)]
-    return {f"{file.parent.name}/{file.stem}": Folder.read(file) for file in with_features}
+    return {
+        f"{(path if path.is_dir() else path.parent).name}/{name}": Folder.of(data)
+        for path in paths
+        for name, data in read_sets(path).items()
+    }
 
 
 def means(rows: list[Figures]) -> Figures:
     return {name: fmean(row[name] for row in rows) for name in rows[0]}
 
 
-def show(report: str, results: Results, sets: list[str]) -> None:
+def show(report: str, results: Results) -> None:
     """A table for each method, with the mean of the sets from each folder."""
     for method, by_set in results.items():
-        rows = {name: by_set[name] for name in sets if name in by_set}
+        rows = dict(by_set)
         for folder in dict.fromkeys(Path(name).parent for name in rows):
             members = [row for name, row in rows.items() if Path(name).parent == folder]
             rows[f"mean of {folder}"] = means(members)
-        if rows:
-            print_table(f"{report}: {method}", [{"set": name} | row for name, row in rows.items()])
+        print_table(f"{report}: {method}", [{"set": name} | row for name, row in rows.items()])
 
 
 def plot_curves(results: Results, sets: list[str], path: Path) -> None:
@@ -303,23 +315,20 @@ def main() -> None:
     parser.add_argument("report", choices=REPORTS)
     parser.add_argument("sets", type=Path, nargs="+")
     parser.add_argument("--methods", nargs="*", help="run only these")
-    parser.add_argument("--call", default="fastta", help="the name of this version's results")
     parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--results", type=Path, help="a JSON file for this report's figures")
+    parser.add_argument("--images", type=int, default=IMAGES, help="in a draw, at most")
     parser.add_argument("--plot", type=Path, help="for random: where to draw the curves")
     args = parser.parse_args()
 
     folders, methods = read_folders(args.sets), REPORTS[args.report]
-    is_kept = args.results is not None and args.results.exists()
-    results: Results = json.loads(args.results.read_text(encoding="utf-8")) if is_kept else {}
-    for method in methods if args.methods is None else args.methods:
-        by_set = results.setdefault(args.call if method == "fastta" else method, {})
-        for name, folder in folders.items():
-            draws = [methods[method](folder.draw(seed), seed) for seed in range(args.draws)]
-            by_set[name] = means(draws)
-    if args.results:
-        args.results.write_text(json.dumps(results), encoding="utf-8")
-    show(args.report, results, list(folders))
+    results: Results = {}
+    for method in args.methods or methods:
+        trial = methods[method]
+        results[method] = {
+            name: means([trial(folder.draw(seed, args.images), seed) for seed in range(args.draws)])
+            for name, folder in folders.items()
+        }
+    show(args.report, results)
     if args.plot:
         plot_curves(results, list(folders), args.plot)
 

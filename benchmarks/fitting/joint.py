@@ -8,7 +8,6 @@ import torch
 from joint import draw
 from teaching import Folder, answer_suggestions, bad_names, half_listed
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from fastta import Collection
 from fastta.io.features import Features
@@ -103,10 +102,8 @@ def runner(folder: Folder) -> Callable[[Teacher, JointSettings], tuple[Tensor, T
 def trials(sets: dict[str, Features], seed: int) -> Iterator[Trial]:
     suggested = partial(answer_suggestions, rounds=3)
     for name, data in sets.items():
-        aux = None if data.aux is None else normalize(data.aux.float())
-        image, text = normalize(data.image.float()), normalize(data.text.float())
-        folder = Folder(image, aux, data.label, text, data.logit_scale).draw(seed)
-        run, texts = runner(folder), bad_names(text, seed)
+        folder = Folder.of(data).draw(seed)
+        run, texts = runner(folder), bad_names(folder.text, seed)
         yield Trial(name, "no labels", partial(run, teach_nothing))
         for case, kind in UNTAUGHT_DRAWS.items():
             part = folder.part(draw(kind, folder.label, seed))
