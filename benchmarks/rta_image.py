@@ -71,6 +71,7 @@ class Plain:
     def __init__(self, model: str, names: list[str], views: int, text: Tensor) -> None:
         self.device, self.count, self.text = text.device, views, text
         self.dtype = torch.float16 if text.is_cuda else torch.float32
+        torch.manual_seed(0)  # the weights that fastta calls "random"
         self.network, tokenizer = load_model(Location.of(model, RANDOM_WEIGHTS))
         convert_weights_to_lp(self.network, self.dtype)
         self.network.to(self.device)
