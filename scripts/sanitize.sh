@@ -12,11 +12,11 @@ build() {  # name, sanitizers, further CMake options
   cmake --build "build/$1"
 }
 
-run_tests() {  # name, sanitizer's runtime, tests
+run_tests() {  # name, sanitizer's runtime, further pytest options
   # Python is not instrumented, so the runtime must come first. It needs libstdc++ to see throws.
   LD_PRELOAD="$(g++ -print-file-name="$2") $(g++ -print-file-name=libstdc++.so)" \
     FASTTA_TEST_EXTENSION=$(echo build/"$1"/_C*.so) \
-    python -m pytest -q --capture=sys -m "not cuda" "${3:-tests/native}"
+    python -m pytest -q --capture=sys -m "not cuda" tests/native "${@:3}"
 }
 
 export ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1"
@@ -34,15 +34,15 @@ for check in "$@"; do
       build cuda-races thread "$emulation"
       FASTTA_EMULATED_GPU="3 2 4 49152 4" OMP_NUM_THREADS=1 run_tests cuda-races libtsan.so
       ;;
-    cuda-memory)  # scratch in global memory, then real warps: 2 blocks of 64 threads
+    cuda-memory)  # scratch in global memory, then every route, then real warps of 32 threads
       build cuda-memory address,undefined "$emulation"
       FASTTA_EMULATED_GPU="2 2 2 0 0" run_tests cuda-memory libasan.so
-      FASTTA_EMULATED_GPU="2 2 32 49152 2" run_tests cuda-memory libasan.so
+      FASTTA_EMULATED_GPU="2 2 2 49152 4" run_tests cuda-memory libasan.so -k routes
+      FASTTA_EMULATED_GPU="2 2 32 49152 0" run_tests cuda-memory libasan.so -k "not routes"
       ;;
     cuda-counts)  # launches and barriers, with as many blocks as an H200 has, of one thread each
       build cuda-memory address,undefined "$emulation"
-      FASTTA_EMULATED_GPU="132 1 1 232448 8" \
-        run_tests cuda-memory libasan.so tests/native/test_cuda_counts.py
+      FASTTA_EMULATED_GPU="132 1 1 232448 8" run_tests cuda-memory libasan.so -k cuda_counts
       ;;
     *) echo "unknown check: $check" >&2; exit 2 ;;
   esac
