@@ -71,6 +71,8 @@ def _towers(network: Any, tokenizer: Any, identities: list[str], request: Reques
     skip_unread_tokens(network.visual)
     if dtype != torch.float32:
         convert_weights_to_lp(network, dtype)
+    if type(network.visual) is ModifiedResNet and (device.type, dtype) == ("cpu", torch.bfloat16):
+        network.visual.to(memory_format=torch.channels_last)  # which oneDNN need not reorder
     network.to(device)
 
     settings = network.visual.preprocess_cfg
