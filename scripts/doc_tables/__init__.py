@@ -20,7 +20,11 @@ Table = Sequence[Sequence[str]]
 
 def read_results(name: str) -> list[dict[str, str]]:
     """The rows of results/NAME.csv."""
-    with (ROOT / "results" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+    return read_csv(ROOT / "results" / f"{name}.csv")
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 
