@@ -18,6 +18,11 @@ DEFAULTS = GaussianSettings()
 NEVER = 1e6
 PARTS = {
     "discriminant": {"gain": 0, "temperature_growth": 0},
+    "new labels from the means": {"relabel_gain": 0},
+    "new labels from the neighbours": {"vote_gain": 0},
+    "less weight for strays": {"stray_gap": NEVER},
+    "names that follow groups": {"cluster_relief": 0},
+    "size of a class": {"size_belief": 0},
     "early ridge": {"early_ridge": 0},
     "least variance": {"least_variance": 1 / NEVER},
     "threshold": {"threshold": 0},
@@ -31,9 +36,9 @@ PARTS = {
     "wider scenes": {"scene_share": 0},
     "self-agreement": {"self_agreement": 0},
     "classes out of play": {"fading_power": 0},
-    "bias from excess": {"bias_rate": 0},
+    "names that suit every image": {"text_shift": 0},
+    "bias": {"bias_rate": 0},
     "not on uneven classes": {"uneven": NEVER},
-    "bias from appeal": {"appeal_rate": 0},
     "bias memory": {"bias_memory": 0},
     "bias limit": {"largest_bias": NEVER},
     "prior": {"belief_slope": 0},

@@ -14,11 +14,12 @@ from fastta.methods.cache.blocks import BLOCK_LENGTH
 from fastta.methods.cache.classes import Classes
 from fastta.methods.cache.layout import slots_in
 from fastta.methods.contract import Can, declare
-from fastta.methods.gaussian.head import Head, Sums
+from fastta.methods.gaussian.head import Head
 from fastta.methods.gaussian.layout import INVERSE_TEMPERATURE, RECENT, groups_of_sums, layout_of
 from fastta.methods.gaussian.mathematics import Gaussian
 from fastta.methods.gaussian.migrations import current_state
 from fastta.methods.gaussian.settings import GaussianOptions, GaussianSettings
+from fastta.methods.gaussian.sums import ClassSums, RowSums, Sums
 from fastta.methods.gaussian.teaching import Correction
 from fastta.methods.gaussian.trend import Trend
 from fastta.state.layout import Layout
@@ -102,6 +103,9 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
             names = [field.name for field in fields(kind) if field.name not in given]
             return kind(**{name: named[f"{group}.{name}"] for name in names}, **given)
 
+        def sums(group: str) -> Sums:
+            return Sums(build(RowSums, group), build(ClassSums, group))
+
         return Gaussian(
             self._options,
             self._SETTINGS,
@@ -111,8 +115,8 @@ class GaussianCache(Cache[GaussianOptions, Gaussian]):
             tensors["added"],
             build(Head, "head"),
             build(Trend, "trend", settings=self._SETTINGS),
-            build(Sums, "sums"),
-            build(Sums, RECENT) if RECENT in groups_of_sums(self._options) else None,
+            sums("sums"),
+            sums(RECENT) if RECENT in groups_of_sums(self._options) else None,
         )
 
     def _upgrade(self, state: Mapping[str, Tensor], layout: Layout) -> Mapping[str, Tensor]:

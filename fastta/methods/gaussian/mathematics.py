@@ -13,12 +13,17 @@ from fastta.core.tensors import product
 from fastta.methods.cache.classes import Classes
 from fastta.methods.cache.examples import Examples
 from fastta.methods.cache.slots import Slots, Verdict
-from fastta.methods.gaussian.head import Head, Sums, fit_head
-from fastta.methods.gaussian.settings import LONGEST_INTERVAL, GaussianOptions, GaussianSettings
+from fastta.methods.gaussian.head import Head, fit_head
+from fastta.methods.gaussian.settings import (
+    LONGEST_INTERVAL,
+    SHORTEST_INTERVAL,
+    GaussianOptions,
+    GaussianSettings,
+)
+from fastta.methods.gaussian.sums import RowSums, Sums, add_to
 from fastta.methods.gaussian.teaching import Correction, fit_correction
-from fastta.methods.gaussian.trend import Trend, votes
-
-LEAST_LABEL = 1e-20  # subnormal numbers would make a product many times slower on a CPU
+from fastta.methods.gaussian.trend import Trend
+from fastta.methods.gaussian.window import Window
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,8 @@ class Gaussian:
     settings: GaussianSettings
     classes: Classes
     slots: Slots  # each class's latest features, to recognise duplicates by; they do not vote
-    pending: Tensor  # (LONGEST_INTERVAL, D): joined rows to learn from, by position; else 0
-    added: Tensor  # (LONGEST_INTERVAL, C): what their steps added to the cooled zero-shot logits
+    pending: Tensor  # (LONGEST_INTERVAL, D): the window's joined rows, by position; else 0
+    added: Tensor  # (LONGEST_INTERVAL, C): what their labels add to the zero-shot logits
     head: Head
     trend: Trend
     sums: Sums
@@ -76,30 +81,47 @@ class Gaussian:
 
     def refit(self, interval: range) -> None:
         """Learn from the interval that has just ended. Nothing here waits for the device."""
-        rows = slice(first := interval.start % LONGEST_INTERVAL, first + len(interval))
-        news = self._summarise(self.pending[rows], self.added[rows])
-        self.pending[rows], self.added[rows] = 0, 0
+        options, settings, head = self.options, self.settings, self.head
+        new = slice(first := interval.start % LONGEST_INTERVAL, first + len(interval))
+        self.added[new] /= head.inverse_temperature  # labels are not cooled
+        news = RowSums.of(self.pending[new])
         for sums in filter(None, (self.sums, self.recent)):
-            sums.add(news)
+            add_to(sums.rows, news)
 
-        options, lately = self.options, self.trend.slow.clone()
-        if self.recent is not None and interval.stop % (options.generation or 1) == 0:
+        # Every place that may hold a row, oldest first. The first few are leaving the window.
+        length = min(max(interval.stop, SHORTEST_INTERVAL), settings.window + len(interval))
+        start = interval.stop - min(length, LONGEST_INTERVAL)
+        places = torch.arange(start, interval.stop, device=self.pending.device) % LONGEST_INTERVAL
+        rows, dim = self.pending[places], self.classes.text.shape[1]
+        zero_shot = self.classes.cosines(rows[:, :dim]).mul_(options.logit_scale)
+        window = Window.of(rows, zero_shot, self.added[places], settings)
+        if (leaving := len(places) - settings.window) > 0:
+            self._settle(window[:leaving], places[:leaving])
+            window, places = window[leaving:], places[leaving:]
+
+        ends_generation = options.ends_generation(interval.stop)
+        sums = self.recent if self.recent is not None and ends_generation else self.sums
+        text = options.logit_scale * self.classes.text
+        fit_head(head, window, sums, self.trend.slow, text, options, settings)
+        self.tie_head()
+        self.added[places] = window.added
+
+        needed = len(options.interval_of(interval.stop))
+        if ends_generation or len(places) + needed > LONGEST_INTERVAL:
+            self._settle(window, places)
+        if self.recent is not None and ends_generation:
             self.recent.move_to(self.sums)
             self.trend.forget()
-        text = options.logit_scale * self.classes.text
-        fit_head(self.head, self.sums, lately, text, options, self.settings)
-        self.head.follow.copy_(options.follow * self.head.inverse_temperature)
-        self.tie_head()
 
     def correction_from(self, examples: Examples) -> Correction:
         """It holds until the next refit."""
         joined, dim = torch.cat([examples.features, examples.aux], 1), examples.features.shape[1]
-        mean = (self.sums.features / self.sums.seen.clamp(min=1)).float()
+        mean = (self.sums.rows.features / self.sums.rows.seen.clamp(min=1)).float()
         # To the head, an example without aux features has average ones.
         typical = torch.cat([examples.features, mean[dim:].expand_as(examples.aux)], 1)
         filled = joined.where(examples.aux.any(1, keepdim=True), typical)
         logits = self.head_logits(filled, self.classes.cosines(examples.features))
-        return fit_correction(joined, examples.labels, logits, self.sums, dim, self.settings)
+        return fit_correction(joined, examples.labels, logits, self.sums.rows, dim, self.settings)
 
     def tie_head(self) -> None:
         for by_class in (self.head.directions.T, self.head.offsets, self.head.bias):
@@ -118,22 +140,10 @@ class Gaussian:
         """A camera's many frames of one scene are one piece of evidence, not many."""
         return bool((feature * self.trend.anchor).sum() < self.head.same_scene)
 
-    def _summarise(self, rows: Tensor, added: Tensor) -> Sums:
-        """Label the rows that are not zero."""
-        settings, learned = self.settings, rows.any(1, keepdim=True)
-        features = rows[:, : self.classes.text.shape[1]]
-        logits = self.classes.cosines(features).mul_(self.options.logit_scale)
-        shares = votes(logits, settings).mul_(learned).sum(0)
-        reach = (settings.reach_sharpness * logits).softmax(1).mul_(learned).sum(0)
-        # Zero-shot at full strength, so that the head's mistakes feed less on themselves.
-        labels = logits.add_(added).mul_(settings.label_sharpness).softmax(1)
-        labels = torch.threshold_(labels, LEAST_LABEL, 0).mul_(learned)
-        return Sums(
-            seen=learned.sum(),
-            features=rows.sum(0),
-            squares=product(rows.T, rows.T),
-            shares=shares,
-            reach=reach,
-            counts=labels.sum(0),
-            by_class=product(labels.T, rows.T),
-        )
+    def _settle(self, window: Window, places: Tensor) -> None:
+        """Add rows to the sums with the labels that they have, and free their places."""
+        final = window.sums(self.settings)
+        for sums in filter(None, (self.sums, self.recent)):
+            add_to(sums.classes, final)
+        self.pending.index_fill_(0, places, 0)
+        self.added.index_fill_(0, places, 0)

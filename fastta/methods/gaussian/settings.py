@@ -35,6 +35,9 @@ class GaussianOptions(CacheOptions):
         """The sums hold the current generation of steps and the one before it."""
         return None if self.max_age is None else max(1, self.max_age // 2)
 
+    def ends_generation(self, position: int) -> bool:
+        return self.generation is not None and position % self.generation == 0
+
     def interval_of(self, position: int) -> range:
         """The stream positions that share a head with this one. Its refit comes at their end."""
         last_power_of_two = (1 << position.bit_length()) // 2
@@ -50,47 +53,67 @@ class GaussianOptions(CacheOptions):
 @dataclass(frozen=True, kw_only=True)
 class GaussianSettings:
     # What is learned from an image. A sharpness multiplies logits before a softmax.
-    label_sharpness: float = 1.3  # of its soft label
+    label_sharpness: float = 1.6  # of its soft label
     vote_sharpness: float = 4.0  # of its vote for a class, so that a runner-up gets none
     reach_sharpness: float = 0.5  # of the classes that it resembles, runners-up included
     same_scene: float = 0.985  # the cosine from which two frames always count as one scene
     scene_share: float = 0.15  # and so do two this close, as a share of the usual distance
 
+    # Images of no class.
+    stray_gap: float = 4.8  # an image whose best logit is so far below a good fit counts half
+    usual_spread: float = 4.0  # logits from a good fit to the best; more widens that gap
+    least_kept: float = 0.55  # the window's mean weight at which the trend is not believed
+    kept_ramp: float = 0.15  # and how far above that it wholly is
+
+    # Labelling the window again.
+    window: int = 1024  # stream positions
+    neighbours: int = 24
+    copy_cosine: float = 0.95  # after whitening; a closer row is a copy, not a neighbour
+    least_link: float = 0.01  # links that sum to less stay faint
+    first_sharpness: float = 0.8  # of the old labels; soft, so that mistakes can be undone
+    relabel_gain: float = 8.6  # logits for a cosine of 1 to a class's mean, at a weight of 1
+    vote_gain: float = 4.0  # logits for the labels of all of an image's neighbours
+    half_sway: float = 10.0  # images of a class at which they have half of that
+
     # The discriminant, g.
-    ridge: float = 2.0  # added to the covariance, in mean variances of a column
+    ridge: float = 0.9  # added to the covariance, in mean variances of a column
     early_ridge: float = 1.0  # how much more of it, for each column per image seen
     least_variance: float = 0.1  # so that a camera that saw one scene is not upset by the next
     aux_weight: float = 2.0  # against 1 for the main model's features
-    threshold: float = 0.22  # of a class's own mean score, so that one with no images can win
-    label_noise: float = 2.0  # the chance length of a class's direction, for each of its labels
-    crowded: float = 3.0  # the unevenness from which small classes are the large ones' mistakes
+    threshold: float = 0.27  # of a class's own mean score, so that one with no images can win
+    size_belief: float = 0.3  # the part of a score that grows with its class's size
+    label_noise: float = 0.8  # the chance length of a class's direction, for each of its labels
+    crowded: float = 2.3  # the unevenness from which small classes are the large ones' mistakes
     mistake_slope: float = 0.75  # how fast they are held back beyond it
-    most_mistakes: float = 0.6  # and how far
+    most_mistakes: float = 0.85  # and how far
 
     # Its weight, w.
-    gain: float = 24.0  # logits for a cosine of 1, at a weight of 1
-    half_weight_images: float = 10.0  # for each class that is present
-    temperature_growth: float = 0.85  # with the weight, so that confidence stays calibrated
+    gain: float = 36.0  # logits for a cosine of 1, at a weight of 1
+    half_weight: float = 30.0  # images of a class at which w is halfway to alpha
+    temperature_growth: float = 1.6  # with the weight, so that confidence stays calibrated
     dominated: float = 0.27  # the concentration that turns the head off: one class under 3 names
     variety_slope: float = 1.5  # how fast the head comes back below it
+    scattered: float = 0.35  # Cohen's kappa between neighbours, up to which names are scattered
+    cluster_ramp: float = 0.15  # and how far above that they plainly follow groups of images
+    cluster_relief: float = 0.7  # the share of the concentration that is then overlooked
 
     # The doubt.
     familiar: float = 0.88  # a class with this much of the usual evidence needs none
     novelty_rate: float = 2.4  # how fast it grows for a class with less
 
     # How uneven the classes are.
-    self_agreement: float = 0.6  # allowed for p·p. It is low, so that a short stream seems uneven
-    least_reach: float = 0.2  # of the average; a class with less is fading out of play
+    self_agreement: float = 0.65  # allowed for p·p. It is low, so that a short stream seems uneven
+    least_reach: float = 0.1  # of the average; a class with less is fading out of play
     fading_power: float = 3.0  # how fast it fades
 
-    # The bias, b.
-    bias_rate: float = 2.25  # logits for each e-fold excess of a class's labels
-    prior_count: float = 4.0  # labels that each class is credited with from the start
-    uneven: float = 1.8  # the unevenness up to which an excess may be the model's bias
-    uneven_ramp: float = 0.35  # and how far below that it is wholly taken for bias
-    appeal_rate: float = 0.1  # logits for each that a class scores on other classes' images
-    bias_memory: float = 0.5  # the share of the bias that a refit keeps
-    largest_bias: float = 1.8
+    # The bias, b. It is updated twice in a refit.
+    text_shift: float = 0.25  # the share of a class's mean logit that is taken for bias
+    bias_rate: float = 2.5  # logits for each e-fold excess of a class's labels
+    prior_count: float = 10.0  # labels that each class is credited with from the start
+    uneven: float = 1.9  # the unevenness up to which an excess may be the model's bias
+    uneven_ramp: float = 0.3  # and how far below that it is wholly taken for bias
+    bias_memory: float = 0.7  # the share of the bias that an update keeps
+    largest_bias: float = 1.3
 
     # The trend's prior, r. A memory is a number of images.
     slow_memory: float = 256.0
@@ -114,5 +137,6 @@ class GaussianSettings:
     example_ridge: float = 0.15  # against a likeness of 1 between an example and itself
     example_aux_weight: float = 1.5  # against 1 for the main model's features
     whitened_share: float = 0.7  # of the likeness; the rest is that of plain features
+    likeness_ridge: float = 2.0  # of that whitening, as `ridge` is of the discriminant's
     shared_likeness: float = 0.3  # between any two images, which learns how common a class is
     sharpness_prior: float = 4.0  # for leaving the corrected logits as sharp as they are

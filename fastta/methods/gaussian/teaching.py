@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from fastta.core.tensors import product
-from fastta.methods.gaussian.head import Sums, spaces, whitening_of
 from fastta.methods.gaussian.settings import GaussianSettings
+from fastta.methods.gaussian.sums import RowSums
+from fastta.methods.gaussian.whitening import spaces, whitening_of
 
 # The candidates, of which a mean is taken, so that no rounding can tip a choice.
 TRUSTS = (1, 0.7, 0.5, 0.35, 0.25, 0.17, 0.1, 0.05, 0.02)
@@ -35,7 +36,12 @@ class Correction:
 
 
 def fit_correction(
-    joined: Tensor, labels: Tensor, logits: Tensor, sums: Sums, dim: int, settings: GaussianSettings
+    joined: Tensor,
+    labels: Tensor,
+    logits: Tensor,
+    sums: RowSums,
+    dim: int,
+    settings: GaussianSettings,
 ) -> Correction:
     """From the examples' rows (n, D), and the head's logits (n, C) for them.
 
@@ -120,13 +126,12 @@ def _mean_of(candidates: Sequence[float], weights: Tensor) -> Tensor:
 
 
 def _likeness(
-    joined: Tensor, sums: Sums, dim: int, settings: GaussianSettings
+    joined: Tensor, sums: RowSums, dim: int, settings: GaussianSettings
 ) -> tuple[Tensor, Tensor, Tensor]:
     """A centre, the examples less it, and probes: x is like example i by (x − centre) · probe i.
 
     That is about 1 for the example itself, and 0 for an average image of the stream.
     """
-    seen = sums.seen.clamp(min=1)
     mean, covariance = sums.moments()
     centres, rows, probes = [], [], []
     for weight, columns in spaces(dim, joined.shape[1], settings.example_aux_weight):
@@ -136,7 +141,8 @@ def _likeness(
             sums.seen > 0, mean[columns].float(), joined[:, columns].sum(0) / given
         )
         centred = (joined[:, columns] - centre) * is_given
-        whitening, _ = whitening_of(covariance[columns, columns], seen, settings)
+        own = covariance[columns, columns]
+        whitening, _ = whitening_of(own, sums, settings.likeness_ridge, settings)
         whitened = product(product(centred, whitening), whitening.T)
         plain_square = (centred.square().sum() / given).clamp(min=settings.least_variance)
         stretch = (whitened * centred).sum() / centred.square().sum().clamp(min=1e-12)

@@ -10,9 +10,9 @@ from tests.methods.gaussian.cases import (
     aux_of,
     changing_stream,
     in_batches,
-    oracle,
     stream,
 )
+from tests.methods.gaussian.oracle import oracle
 
 
 @pytest.mark.parametrize("size", [1, 5, 45])

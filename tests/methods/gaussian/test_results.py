@@ -9,15 +9,15 @@ from fastta.core.tensors import unit
 from fastta.evaluation.metrics import accuracy, calibration_error
 from fastta.evaluation.streams import stream_order
 from fastta.io.features import read_features
-from fastta.methods.gaussian.settings import GaussianOptions
+from fastta.methods.gaussian.settings import GaussianOptions, GaussianSettings
 from tests.methods.gaussian.cases import (
     REFITS,
     assert_close,
     changing_stream,
     in_batches,
-    oracle,
     stream,
 )
+from tests.methods.gaussian.oracle import oracle
 
 
 @pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"alpha": 5, "balance": 0.3, "follow": 0.5}])
@@ -26,6 +26,14 @@ def test_every_step_follows_the_formulas(make, shape, options):
     text, features, _ = changing_stream(400, *shape)
     logits = in_batches(make(text, **options), features, 400)
     assert_close(logits, oracle(text, features, **options))
+
+
+def test_rows_that_leave_the_window_keep_their_last_labels(make, monkeypatch):
+    monkeypatch.setattr(GaussianCache, "_SETTINGS", GaussianSettings(window=48))
+    text, features, _ = changing_stream(400)
+    logits = in_batches(make(text), features, 400)
+    assert_close(logits, oracle(text, features, window=48))
+    assert (logits.cpu() - oracle(text, features)).abs().max() > 0.1
 
 
 def test_batch_size_changes_no_result(make):
@@ -52,14 +60,18 @@ def test_refits_thin_out_to_one_in_4096_steps():
     assert sum(0 < stop <= 50_000 for stop in stops) == 40
 
 
-def test_a_stream_longer_than_the_pending_rows_is_counted_once():
-    text, features, _ = stream(8192, 3, 24)
+@pytest.mark.parametrize(("count", "in_window"), [(8192, 1024), (16_384, 0), (20_480, 0)])
+def test_a_stream_longer_than_the_pending_rows_is_counted_once(monkeypatch, count, in_window):
+    monkeypatch.setattr(GaussianCache, "_SETTINGS", GaussianSettings(stray_gap=100))
+    text, features, _ = stream(count, 3, 24)
     cache = GaussianCache(text)
     cache.step(features)
     state = cache.state_dict()
-    assert state["sums.seen"] == 8192
+    assert state["sums.seen"] == count
     torch.testing.assert_close(state["sums.features"], features.double().sum(0), rtol=1e-5, atol=0)
-    assert not state["pending"].any()
+    assert state["pending"].any(1).sum() == in_window
+    labelled = state["sums.by_class"].sum(0) + state["pending"].sum(0)
+    torch.testing.assert_close(labelled, state["sums.features"], rtol=1e-5, atol=1e-3)
 
 
 def test_classes_that_stay_common_are_not_corrected(make):
@@ -184,3 +196,19 @@ def test_thousands_of_draws_of_one_breed_lose_nothing(shared):
     for seed in range(3):
         rows = stream_order("one-class+repeats", data.label, seed).repeat(3)
         assert gain(unit(data.text), unit(data.image[rows]), data.label[rows]) >= 0
+
+
+def test_images_of_no_class_do_not_spoil_the_others(shared):
+    data, cars = (read_features(shared / "streams" / f"{name}.npz") for name in ("dtd", "cars"))
+    labels = torch.cat([data.label[:800], torch.full((800,), -1)])
+    rows = stream_order("mixed", labels, 0)
+    features, labels = unit(torch.cat([data.image[:800], cars.image[:800]]))[rows], labels[rows]
+    logits, inside = GaussianCache(data.text).step(features), labels >= 0
+    zero_shot = accuracy(features[inside] @ unit(data.text).T, labels[inside])
+    assert accuracy(logits[inside], labels[inside]) > zero_shot + 3
+
+
+def test_poor_names_that_follow_groups_are_not_taken_for_one_class(shared):
+    data = read_features(shared / "practical" / "steel.npz")
+    features, text = unit(data.image).float(), unit(data.text).float()
+    assert gain(text, features, data.label, logit_scale=data.logit_scale) > 5

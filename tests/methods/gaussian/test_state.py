@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import fastta
+from fastta.methods.gaussian.settings import GaussianSettings
 from tests.methods.gaussian.cases import assert_close, in_batches, stream
 
 
@@ -116,7 +117,8 @@ def test_reordering_the_classes_reorders_the_logits(make):
     assert_close(in_batches(cache, features[77:], 200), expected)
 
 
-def test_an_added_class_is_learned_and_not_pushed_forward(make):
+def test_an_added_class_is_learned_and_not_pushed_forward(make, monkeypatch):
+    monkeypatch.setattr(fastta.GaussianCache, "_SETTINGS", GaussianSettings(window=64))
     text, features, labels = stream(900)
     cache = make(text[:6])
     in_batches(cache, features[labels < 6][:512], 512)
