@@ -61,7 +61,7 @@ class GaussianSettings:
 
     # Images of no class.
     stray_gap: float = 4.8  # an image whose best logit is so far below a good fit counts half
-    usual_spread: float = 4.0  # logits from a good fit to the best; more widens that gap
+    usual_spread: float = 3.2  # logits from a good fit to the best; more widens that gap
     least_kept: float = 0.55  # the window's mean weight at which the trend is not believed
     kept_ramp: float = 0.15  # and how far above that it wholly is
 
@@ -90,7 +90,7 @@ class GaussianSettings:
     # Its weight, w.
     gain: float = 36.0  # logits for a cosine of 1, at a weight of 1
     half_weight: float = 30.0  # images of a class at which w is halfway to alpha
-    temperature_growth: float = 1.6  # with the weight, so that confidence stays calibrated
+    temperature_growth: float = 1.7  # with the weight, so that confidence stays calibrated
     dominated: float = 0.27  # the concentration that turns the head off: one class under 3 names
     variety_slope: float = 1.5  # how fast the head comes back below it
     scattered: float = 0.35  # Cohen's kappa between neighbours, up to which names are scattered

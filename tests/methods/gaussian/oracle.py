@@ -21,7 +21,7 @@ def oracle(text, features, aux=None, *, alpha=2.0, balance=1.0, follow=1.0, wind
             same_scene = min(0.985, 1 - 0.15 * features[learned].var(0, correction=0).sum())
         doubt = clip(trend.forecast() @ head.novelty / len(text))
         added = (1 - doubt) * (head.b + head.g[i]) + follow * head.purity * trend.prior()
-        logits[i] = doubt * z[i] + ((1 - doubt) * z[i] + added) / (1 + 1.6 * head.w)
+        logits[i] = doubt * z[i] + ((1 - doubt) * z[i] + added) / (1 + 1.7 * head.w)
         if not learned or features[i] @ features[learned[-1]] < same_scene:
             learned.append(i)
             head.added[i] = added
@@ -43,7 +43,7 @@ class HeadOracle:
         weighed, open_ = (learned[learned >= end - self.window] for end in (before, now))
         fits = z[weighed].amax(1, keepdim=True)
         good, best = fits.quantile(0.75), fits.quantile(0.95)
-        h[weighed] = (4.8 + (fits - good) / max(1, (best - good) / 4)).sigmoid()
+        h[weighed] = (4.8 + (fits - good) / max(1, (best - good) / 3.2)).sigmoid()
         u, v = self.whiten(learned)
         links = graph(u[open_])
 
