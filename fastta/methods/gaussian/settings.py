@@ -53,14 +53,14 @@ class GaussianOptions(CacheOptions):
 @dataclass(frozen=True, kw_only=True)
 class GaussianSettings:
     # What is learned from an image. A sharpness multiplies logits before a softmax.
-    label_sharpness: float = 1.6  # of its soft label
+    label_sharpness: float = 1.4  # of its soft label
     vote_sharpness: float = 4.0  # of its vote for a class, so that a runner-up gets none
     reach_sharpness: float = 0.5  # of the classes that it resembles, runners-up included
     same_scene: float = 0.985  # the cosine from which two frames always count as one scene
     scene_share: float = 0.15  # and so do two this close, as a share of the usual distance
 
     # Images of no class.
-    stray_gap: float = 4.8  # an image whose best logit is so far below a good fit counts half
+    stray_gap: float = 5.3  # an image whose best logit is so far below a good fit counts half
     usual_spread: float = 3.2  # logits from a good fit to the best; more widens that gap
     least_kept: float = 0.55  # the window's mean weight at which the trend is not believed
     kept_ramp: float = 0.15  # and how far above that it wholly is
@@ -70,7 +70,7 @@ class GaussianSettings:
     neighbours: int = 24
     copy_cosine: float = 0.95  # after whitening; a closer row is a copy, not a neighbour
     least_link: float = 0.01  # links that sum to less stay faint
-    first_sharpness: float = 0.8  # of the old labels; soft, so that mistakes can be undone
+    first_sharpness: float = 1.0  # of the old labels; soft, so that mistakes can be undone
     relabel_gain: float = 8.6  # logits for a cosine of 1 to a class's mean, at a weight of 1
     vote_gain: float = 4.0  # logits for the labels of all of an image's neighbours
     half_sway: float = 10.0  # images of a class at which they have half of that
@@ -80,8 +80,8 @@ class GaussianSettings:
     early_ridge: float = 1.0  # how much more of it, for each column per image seen
     least_variance: float = 0.1  # so that a camera that saw one scene is not upset by the next
     aux_weight: float = 2.0  # against 1 for the main model's features
-    threshold: float = 0.27  # of a class's own mean score, so that one with no images can win
-    size_belief: float = 0.3  # the part of a score that grows with its class's size
+    threshold: float = 0.36  # of a class's own mean score, so that one with no images can win
+    size_belief: float = 0.15  # the part of a score that grows with its class's size
     label_noise: float = 0.8  # the chance length of a class's direction, for each of its labels
     crowded: float = 2.3  # the unevenness from which small classes are the large ones' mistakes
     mistake_slope: float = 0.75  # how fast they are held back beyond it
@@ -89,8 +89,8 @@ class GaussianSettings:
 
     # Its weight, w.
     gain: float = 36.0  # logits for a cosine of 1, at a weight of 1
-    half_weight: float = 30.0  # images of a class at which w is halfway to alpha
-    temperature_growth: float = 1.7  # with the weight, so that confidence stays calibrated
+    half_weight: float = 26.0  # images of a class at which w is halfway to alpha
+    temperature_growth: float = 1.6  # with the weight, so that confidence stays calibrated
     dominated: float = 0.27  # the concentration that turns the head off: one class under 3 names
     variety_slope: float = 1.5  # how fast the head comes back below it
     scattered: float = 0.35  # Cohen's kappa between neighbours, up to which names are scattered
@@ -108,12 +108,12 @@ class GaussianSettings:
 
     # The bias, b. It is updated twice in a refit.
     text_shift: float = 0.25  # the share of a class's mean logit that is taken for bias
-    bias_rate: float = 2.5  # logits for each e-fold excess of a class's labels
+    bias_rate: float = 2.9  # logits for each e-fold excess of a class's labels
     prior_count: float = 10.0  # labels that each class is credited with from the start
     uneven: float = 1.9  # the unevenness up to which an excess may be the model's bias
     uneven_ramp: float = 0.3  # and how far below that it is wholly taken for bias
     bias_memory: float = 0.7  # the share of the bias that an update keeps
-    largest_bias: float = 1.3
+    largest_bias: float = 1.7
 
     # The trend's prior, r. A memory is a number of images.
     slow_memory: float = 256.0
@@ -132,8 +132,8 @@ class GaussianSettings:
     misnamed_handicap: float = 1.5  # of such a class, in deviations of its correction
 
     # The examples' correction.
-    example_gain: float = 6.0  # logits for an error of 1 in a probability
-    distrust_gain: float = 7.0  # and how many more when the names are not trusted
+    example_gain: float = 3.5  # logits for an error of 1 in a probability
+    distrust_gain: float = 9.5  # and how many more when the names are not trusted
     example_ridge: float = 0.15  # against a likeness of 1 between an example and itself
     example_aux_weight: float = 1.5  # against 1 for the main model's features
     whitened_share: float = 0.7  # of the likeness; the rest is that of plain features

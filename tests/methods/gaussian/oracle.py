@@ -21,7 +21,7 @@ def oracle(text, features, aux=None, *, alpha=2.0, balance=1.0, follow=1.0, wind
             same_scene = min(0.985, 1 - 0.15 * features[learned].var(0, correction=0).sum())
         doubt = clip(trend.forecast() @ head.novelty / len(text))
         added = (1 - doubt) * (head.b + head.g[i]) + follow * head.purity * trend.prior()
-        logits[i] = doubt * z[i] + ((1 - doubt) * z[i] + added) / (1 + 1.7 * head.w)
+        logits[i] = doubt * z[i] + ((1 - doubt) * z[i] + added) / (1 + 1.6 * head.w)
         if not learned or features[i] @ features[learned[-1]] < same_scene:
             learned.append(i)
             head.added[i] = added
@@ -43,7 +43,7 @@ class HeadOracle:
         weighed, open_ = (learned[learned >= end - self.window] for end in (before, now))
         fits = z[weighed].amax(1, keepdim=True)
         good, best = fits.quantile(0.75), fits.quantile(0.95)
-        h[weighed] = (4.8 + (fits - good) / max(1, (best - good) / 3.2)).sigmoid()
+        h[weighed] = (5.3 + (fits - good) / max(1, (best - good) / 3.2)).sigmoid()
         u, v = self.whiten(learned)
         links = graph(u[open_])
 
@@ -55,7 +55,7 @@ class HeadOracle:
         variety = clip(1.5 * (1 - peak / (self.classes - 1) / 0.27))
         m = (10 * self.classes * (h * (0.5 * z).softmax(1)).sum(0) / t).clamp(max=1) ** 3
         trend.in_play, uneven, classmates = m.mean(), max(1, chi * m.mean()), t * chi / self.classes
-        self.w = self.alpha * variety * classmates / (classmates + 30)
+        self.w = self.alpha * variety * classmates / (classmates + 26)
         sway = classmates / (classmates + 10)
         rate, may_be_bias = self.balance * variety, clip((1.9 - uneven) / 0.3) * m
         means = (h * z).sum(0) / t
@@ -64,23 +64,23 @@ class HeadOracle:
         def learn(q):
             n = q.sum(0)
             excess = may_be_bias * ((n + 10) / (t / m.sum() + 10)).log()
-            self.b = (0.7 * self.b - 2.5 * rate * excess).clamp(-1.3 * rate, 1.3 * rate)
+            self.b = (0.7 * self.b - 2.9 * rate * excess).clamp(-1.7 * rate, 1.7 * rate)
             moments, total = q.T @ u / t, max(t, 1)
             squares, typical = moments.square().sum(1), (n / total).square().sum()
             floor = min(0.85, max(0, 0.75 * (uneven - 2.3))) * (squares.sum() + typical) * typical
             scales = (v * (squares + floor + v * (0.8 * n + 1) / total**2)).rsqrt()
-            return moments, scales, 0.27 * scales * squares * total / (n + 1)
+            return moments, scales, 0.36 * scales * squares * total / (n + 1)
 
-        q = h * (1.6 * (z + self.added)).softmax(1)
-        q[open_] = (h * (0.8 * (z + self.added)).softmax(1))[open_]
+        q = h * (1.4 * (z + self.added)).softmax(1)
+        q[open_] = (h * (z + self.added).softmax(1))[open_]
         moments, scales, thresholds = learn(q)
         others = (u @ moments.T - q * u.square().sum(1, keepdim=True) / t) * scales - thresholds
         new = self.b + shift + 8.6 * self.w * others[open_] + 4 * variety * sway * links @ q[open_]
         self.added[open_] += variety * (new - self.added[open_])
 
-        q = h * (1.6 * (z + self.added)).softmax(1)
+        q = h * (1.4 * (z + self.added)).softmax(1)
         moments, scales, thresholds = learn(q)
-        self.g = shift + 36 * self.w * (u @ moments.T * (scales + 0.3) - thresholds)
+        self.g = shift + 36 * self.w * (u @ moments.T * (scales + 0.15) - thresholds)
         self.novelty = 2.4 * self.purity * (0.88 - q.sum(0) / (q.sum(0) + 10) / sway)
 
     def whiten(self, learned):
