@@ -7,7 +7,7 @@ DATA names photos as for `fastta eval`. With a benchmark's name, as in `pets=FOL
 
 Views are encoded once and prompts tuned once for all the methods that share them, and the time
 counts in each. FOLDER gets table.md, predictions.csv and runs.csv, which are whole after every
-method. The rows of runs.csv are those that results/rta.csv holds.
+method. results/rta.csv is made of rows of runs.csv.
 """
 
 import argparse
@@ -58,6 +58,7 @@ METHODS: list[tuple[str, dict[str, Any]]] = [
     ("rta", {"pool": True}),  # the surest views
     ("rta", {"lr": 0, "pool": False}),
     ("rta", {"lr": 0, "pool": True}),
+    ("rta", {"views": 64, "keep": 0.1, "pool": True}),
     ("rta", {"fusion": "dst"}),
     ("rta", {"episodic": False}),
 ]
