@@ -89,7 +89,8 @@ class Gaussian:
             add_to(sums.rows, news)
 
         # Every place that may hold a row, oldest first. The first few are leaving the window.
-        length = min(max(interval.stop, SHORTEST_INTERVAL), settings.window + len(interval))
+        oldest_age = min(interval.stop, options.max_age or interval.stop)
+        length = min(max(oldest_age, SHORTEST_INTERVAL), settings.window + len(interval))
         start = interval.stop - min(length, LONGEST_INTERVAL)
         places = torch.arange(start, interval.stop, device=self.pending.device) % LONGEST_INTERVAL
         rows, dim = self.pending[places], self.classes.text.shape[1]
