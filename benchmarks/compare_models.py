@@ -47,7 +47,7 @@ def marks_of(setup: Setup, folder: Path) -> Marks:
 
     right = {
         "zero-shot": (features @ text.T).argmax(1) == truth,
-        "classify": streamed_rightly(features, text, truth),
+        "classify": streamed_rightly(features, text, scale, truth),
         "label": labelled_rightly(),
     }
     for _ in range(ROUNDS):
@@ -57,12 +57,13 @@ def marks_of(setup: Setup, folder: Path) -> Marks:
     return {job: 100 * flags.double() for job, flags in right.items()}
 
 
-def streamed_rightly(features: Tensor, text: Tensor, truth: Tensor) -> Tensor:
+def streamed_rightly(features: Tensor, text: Tensor, scale: float, truth: Tensor) -> Tensor:
     """The share of the orders in which each photo is right."""
     right = torch.zeros(len(truth))
     for seed in range(ORDERS):
         order = torch.randperm(len(truth), generator=torch.Generator().manual_seed(seed))
-        right[order] += GaussianCache(text).step(features[order]).argmax(1) == truth[order]
+        logits = GaussianCache(text, logit_scale=scale).step(features[order])
+        right[order] += logits.argmax(1) == truth[order]
     return right / ORDERS
 
 
