@@ -37,7 +37,7 @@ PARTS = {
     "trust in single names": {"class_slope_prior": 1e6},
     "counts of labels": {"count_weight": 0.0},
     "labels overrule the fit": {"full_overruling": 1e9},
-    "more than one of them": {"taught_rounds": 1},
+    "more than one round with labels": {"taught_rounds": 1},
     "labels weigh more in means": {"label_members": 1.0},
     "pull to the names' sizes": {"size_pull": 0.0},
     "oddness": {"oddness_weight": 0.0},
