@@ -93,7 +93,7 @@ class GaussianSettings:
     temperature_growth: float = 1.6  # with the weight, so that confidence stays calibrated
     dominated: float = 0.27  # the concentration that turns the head off: one class under 3 names
     variety_slope: float = 1.5  # how fast the head comes back below it
-    scattered: float = 0.35  # Cohen's kappa between neighbours, up to which names are scattered
+    scattered: float = 0.28  # Cohen's kappa between neighbours, up to which names are scattered
     cluster_ramp: float = 0.15  # and how far above that they plainly follow groups of images
     cluster_relief: float = 0.7  # the share of the concentration that is then overlooked
 

@@ -51,7 +51,7 @@ class HeadOracle:
         chi = max(1, self.classes * (p.sum(0).square().sum() / max(t, 1) - 0.65) / max(t, 1))
         self.purity = clip(((h[open_].sum() + 1) / (len(open_) + 1) - 0.55) / 0.15)
         peak = max(chi, self.purity * trend.forecasts[1].square().mean())
-        peak = (peak - 1) * (1 - 0.7 * clip((kappa(p[open_], links) - 0.35) / 0.15))
+        peak = (peak - 1) * (1 - 0.7 * clip((kappa(p[open_], links) - 0.28) / 0.15))
         variety = clip(1.5 * (1 - peak / (self.classes - 1) / 0.27))
         m = (10 * self.classes * (h * (0.5 * z).softmax(1)).sum(0) / t).clamp(max=1) ** 3
         trend.in_play, uneven, classmates = m.mean(), max(1, chi * m.mean()), t * chi / self.classes
