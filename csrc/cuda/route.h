@@ -9,7 +9,7 @@
 namespace fastta::cuda {
 
 // Estimates, for 64 bytes a cycle at 1.7 GHz: 0.6 µs for a cluster, and 3 µs for a cooperative
-// launch and its barrier. `benchmarks/latency.py --routes` times each route on a real card.
+// launch and its barrier. `scripts/verify_gpu.sh routes` times each route on a real card.
 constexpr double kClusterPrice = 64 * 1024, kGridPrice = 320 * 1024;
 
 inline double cost_of(const Plan& plan, Work work) {

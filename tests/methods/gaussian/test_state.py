@@ -117,8 +117,9 @@ def test_reordering_the_classes_reorders_the_logits(make):
     assert_close(in_batches(cache, features[77:], 200), expected)
 
 
-def test_an_added_class_is_learned_and_not_pushed_forward(make, monkeypatch):
-    monkeypatch.setattr(fastta.GaussianCache, "_SETTINGS", GaussianSettings(window=64))
+@pytest.mark.parametrize("window", [64, 1024])
+def test_an_added_class_is_learned_and_not_pushed_forward(make, monkeypatch, window):
+    monkeypatch.setattr(fastta.GaussianCache, "_SETTINGS", GaussianSettings(window=window))
     text, features, labels = stream(900)
     cache = make(text[:6])
     in_batches(cache, features[labels < 6][:512], 512)
@@ -132,6 +133,7 @@ def test_an_added_class_is_learned_and_not_pushed_forward(make, monkeypatch):
     predicted = in_batches(cache, later, 300).argmax(1).cpu()
     zero_shot = (later @ text[1:].T).argmax(1)
     assert (predicted == truth)[128:].sum() > (zero_shot == truth)[128:].sum()
+    assert (predicted == 5).sum() < 1.5 * (truth == 5).sum()
 
 
 def test_refits_stay_in_place_after_an_interruption(make, monkeypatch):
