@@ -48,7 +48,10 @@ def loss_in_rows(count_lost: Callable[[Path, Iterator[str], bool], int], noun: s
             except (csv.Error, ValueError, TypeError, LookupError, AttributeError):
                 return NOT_OURS
         if count:
-            return f"holds {counted(count, noun)} of yours that this run was not given"
+            return (
+                f"holds {counted(count, noun)} of yours that this run was not given "
+                "(to use your corrections, give the file as --labels)"
+            )
         return None
 
     return loss
