@@ -45,6 +45,7 @@ PARTS = {
     "fast forecast": {"fast_memory": DEFAULTS.slow_memory},
     "prior's cap": {"enough_share": NEVER},
     "correction": {"example_gain": 0, "distrust_gain": 0},
+    "less correction under few classes": {"least_gain_share": 1},
     "single bad names": {"misnamed_share": 1 / NEVER**5},
     "handicap of bad names": {"misnamed_handicap": 0},
     "trust under few classes": {"trust_prior": 0},

@@ -132,8 +132,9 @@ class GaussianSettings:
     misnamed_handicap: float = 1.5  # of such a class, in deviations of its correction
 
     # The examples' correction.
-    example_gain: float = 3.5  # logits for an error of 1 in a probability
-    distrust_gain: float = 9.5  # and how many more when the names are not trusted
+    example_gain: float = 6.0  # logits for an error of 1 in a probability
+    least_gain_share: float = 0.4  # of that, while few of the classes have examples
+    distrust_gain: float = 7.0  # how many more logits when the names are not trusted
     example_ridge: float = 0.15  # against a likeness of 1 between an example and itself
     example_aux_weight: float = 1.5  # against 1 for the main model's features
     whitened_share: float = 0.7  # of the likeness; the rest is that of plain features

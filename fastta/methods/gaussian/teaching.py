@@ -52,7 +52,9 @@ def fit_correction(
     trust, misnamed = _judge_names(logits, truth, coverage, settings)
     chances = (misnamed / len(misnamed)).log()
     believed = _believed(logits, trust, misnamed, chances)
-    gain = settings.example_gain + settings.distrust_gain * (1 - trust)
+    # Examples of a few classes would draw in the images of the classes that have none.
+    share = settings.least_gain_share + (1 - settings.least_gain_share) * coverage
+    gain = settings.example_gain * share + settings.distrust_gain * (1 - trust)
     targets = gain * (truth - believed.softmax(1))
 
     centre, centred, probes = _likeness(joined, sums, dim, settings)

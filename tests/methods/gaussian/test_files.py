@@ -117,7 +117,7 @@ def test_the_examples_of_version_3_count_as_they_did(make):
 
 def test_version_4_gives_its_writers_logits_under_its_writers_settings(make, monkeypatch):
     """It is the cache of version 3, taught the first 5 of those rows and calibrated on all 10."""
-    earlier = GaussianSettings(example_gain=6, distrust_gain=7)
+    earlier = GaussianSettings(least_gain_share=1)
     monkeypatch.setattr(fastta.GaussianCache, "_SETTINGS", earlier)
     rows, cache = tensors_of("v3-gaussian-expected"), load("v4-gaussian", make)
     logits = in_batches(cache, rows["features"], 10, rows["aux"])
