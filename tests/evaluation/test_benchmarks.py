@@ -118,8 +118,10 @@ def test_a_split_file_sorted_by_class_reaches_the_method_shuffled(tmp_path):
 
     arguments = {"root": tmp_path, "model": MODEL, "seeds": 1}
     fastta.evaluate("dtd", Spy, streams="given", **arguments)
+    listed = seen[0]  # the later steps check for looking ahead
+    seen.clear()
     fastta.evaluate("dtd", Spy, **arguments)
-    listed, run = seen
+    run = seen[0]
     classes = (run @ listed.T).argmax(1) // 4
     assert classes.bincount().tolist() == [4, 4, 4]
     assert len(classes.unique_consecutive()) > 6

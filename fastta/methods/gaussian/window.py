@@ -32,7 +32,8 @@ class Window:
         """An image of no class fits its best name far less well than the others fit theirs."""
         is_learned = rows.any(1, keepdim=True)
         fits = zero_shot.amax(1, keepdim=True).where(is_learned, torch.nan)
-        good, best = (fits.nanquantile(share) for share in (GOOD_FIT, BEST_FIT))
+        ascending, count = fits.flatten().sort().values, is_learned.sum()  # NaN comes last
+        good, best = (_quantile(ascending, count, share) for share in (GOOD_FIT, BEST_FIT))
         # Where even the good fits differ widely, a poor one means less.
         tolerance = ((best - good) / settings.usual_spread).clamp(min=1)
         weights = ((fits - good) / tolerance + settings.stray_gap).sigmoid_().nan_to_num_()
@@ -80,3 +81,9 @@ class Graph:
     def mean_around(self, values: Tensor) -> Tensor:
         """For each row, the weighted mean of its neighbours' rows of `values`."""
         return embedding_bag(self.neighbours, values, per_sample_weights=self.weights, mode="sum")
+
+
+def _quantile(ascending: Tensor, count: Tensor, share: float) -> Tensor:
+    """(1,): of the first `count` values. torch's own needs float64, which some devices lack."""
+    rank = (share * (count - 1).clamp(min=0).float())[None]
+    return ascending[rank.floor().long()].lerp(ascending[rank.ceil().long()], rank.frac())
