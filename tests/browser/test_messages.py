@@ -43,7 +43,7 @@ def test_a_failure_at_the_start_gives_its_reason(window, reviewing, monkeypatch)
         page_is_open.wait(PATIENCE)
         raise FileNotFoundError(2, "No such file or directory", "weights.bin")
 
-    monkeypatch.setattr("fastta.cli.label.label_in_parts", fail)
+    monkeypatch.setattr("fastta.cli.review.run_in_parts", fail)
     reviewing.start()
     page = window.new_page()
     page.goto(reviewing.address)
