@@ -17,6 +17,7 @@ from fastta.core.options import Options, integer, number
 from fastta.core.tensors import product
 from fastta.methods.baselines.stepwise import EVERY_STEPWISE_CAN, Stepwise, StepwiseOptions
 from fastta.methods.contract import declare
+from fastta.methods.joint.graph import Links
 
 _CARRIED_SHARE = 0.2  # of an image's best score, with which it starts the next step
 _ROOT_OF_DEGREE_OFFSET = 1e-6
@@ -122,30 +123,15 @@ class Ecalp(Stepwise):
 
         scores = weights.new_zeros(count, classes).scatter_(1, graph.label, graph.carried)
         for _ in range(self._options.propagations):
-            scores = edges.times(scores).scatter_add_(1, graph.texts, text_weights)
+            scores = (edges @ scores).scatter_add_(1, graph.texts, text_weights)
         return scores
 
 
-class _SparseMatrix(NamedTuple):
-    """Compressed rows. torch's own type for those is in beta, and missing on some devices."""
-
-    columns: Tensor
-    row_starts: Tensor
-    values: Tensor
-
-    def times(self, dense: Tensor) -> Tensor:
-        return F.embedding_bag(
-            self.columns, dense, self.row_starts, mode="sum", per_sample_weights=self.values
-        )
-
-
-def _both_ways(ends: Tensor, weights: Tensor) -> _SparseMatrix:
+def _both_ways(ends: Tensor, weights: Tensor) -> Links:
     """A + Aᵀ, where row i of A has `weights[i]` in the columns `ends[i]`."""
     starts = torch.arange(len(ends), device=ends.device)[:, None].expand_as(ends)
-    rows, columns = torch.cat([starts, ends]).flatten(), torch.cat([ends, starts]).flatten()
-    order, lengths = rows.int().argsort(stable=True), rows.bincount()
-    values = torch.cat([weights, weights]).take(order)
-    return _SparseMatrix(columns.take(order), lengths.cumsum(0) - lengths, values)
+    rows, columns = torch.cat([starts, ends]), torch.cat([ends, starts])
+    return Links.of(len(ends), rows, columns, weights.repeat(2, 1))
 
 
 def _totals(ends: Tensor, weights: Tensor, count: int) -> Tensor:
